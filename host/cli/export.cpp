@@ -8,15 +8,20 @@ namespace {
 
 class Export : public Command {
   std::vector<Option> options() override {
-    return {{"POLICY", &policy_, "The policy file", true}, {"-o,--output", &output_, "The file to write", true}};
+    return {{"POLICY", &policy_, "The policy file", true},
+            {"-o,--output", &output_, "The file to write: .h is C99, .py is Python and .m is MATLAB", true},
+            {"--name", &options_.name, "The function's name; by default the file's"},
+            {"--float32", &options_.float32, "Write C in single precision"},
+            {"--keep-rejected", &options_.keep_rejected, "Export a policy that failed its checks, and mark the file"}};
   }
 
   void run() override {
     check_outputs({output_}, {policy_});
-    export_policy(load_policy(policy_), output_);
+    export_policy(load_policy(policy_), output_, options_);
   }
 
   std::string policy_, output_;
+  ExportOptions options_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 // and the exporters all run it.
 #pragma once
 
+#include <limits>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -85,6 +86,7 @@ inline Expr select(Expr condition, Expr yes, Expr no) { return apply(Op::select,
 inline Expr min(Expr a, Expr b) { return select(less(b, a), b, a); }
 inline Expr max(Expr a, Expr b) { return select(less(a, b), b, a); }
 inline Expr sign(Expr a) { return less(0, a) - less(a, 0); }
+inline Expr is_finite(Expr a) { return less(apply(Op::abs, a), std::numeric_limits<double>::infinity()); }
 inline Expr square(Expr a) { return a * a; }
 inline Expr sqrt(Expr a) { return apply(Op::sqrt, a); }
 

@@ -18,9 +18,12 @@ struct Syntax {
   std::function<std::string(const Node&)> leaf;
   /// The line that gives a name to a value.
   std::function<std::string(const std::string& name, const std::string& value)> define;
-  /// The line that stores an output. It follows the line that defines its value.
+  /// The line that stores an output, or nothing. It follows the line that defines its value.
   std::function<std::string(int output, const std::string& value)> store;
   std::function<std::string(Op)> pattern = [](Op op) { return std::string(c_pattern(op)); };
+  /// Values that are used once are written where they are used, for up to this many characters in one operation's
+  /// operands. The order of evaluation stays the same.
+  size_t nested_length = 0;
 };
 
 /// One statement a line. Intermediate values are named t0, t1, ...

@@ -13,7 +13,6 @@ Exprs control(const Policy& policy, const Exprs& x) {
 }
 
 Program guarded_controller(const Policy& policy, const std::vector<Range>& limits) {
-  const auto is_finite = [](Expr value) { return less(apply(Op::abs, value), kInfinity); };
   Graph graph;
   const Exprs x = graph.inputs(policy.problem.states.size());
   Exprs u = control(policy, x);

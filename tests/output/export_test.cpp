@@ -1,0 +1,351 @@
+#include "hjb/output/export/export.hpp"
+
+#include <rapidcheck.h>
+
+#include "hjb/output/export/rate_filter.hpp"
+#include "hjb/policy/policy_file.hpp"
+#include "output/export_support.hpp"
+
+namespace hjb::test {
+namespace {
+
+using ::testing::Not;
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr size_t kUsualRows = 40;
+
+/// Rows of x and a period: first `kUsualRows` out to four times the ranges and many turns, then each extreme in each
+/// place. All are floats where they can be, so that both precisions see the same x.
+Rows trial_rows() {
+  const auto usual = [](size_t k) {
+    const double reach = k % 2 == 0 ? 1 : 4;
+    Row row{30 * reach * uniform(1, k, 0), 3 + reach * reach * uniform(1, k, 1), 5 * reach * uniform(1, k, 2),
+            1e5 + 1e4 * reach * uniform(1, k, 3), 0.01 + 0.005 * uniform(1, k, 4)};
+    for (double& value : row) value = static_cast<float>(value);
+    return row;
+  };
+  Rows rows;
+  while (rows.size() < kUsualRows) rows.push_back(usual(rows.size()));
+  for (const double extreme : {kNan, kInfinity, -kInfinity, 0.0, -1e7, 3e19, -3e38, 1e160, -1.7e308})
+    for (int i = 0; i < 5; ++i) rows.emplace_back(usual(rows.size()))[i] = extreme;
+  rows.push_back({0, 3 + kTurn / 2, 0, 1e5, 0.01});  // a tie in the wrap
+  return rows;
+}
+
+/// Carries a rate filter's memory.
+class Filter {
+ public:
+  explicit Filter(const Policy& policy) : Filter(*rate_filter(policy)) {}
+
+  Row operator()(Row x, double period) {
+    const Index states = std::ssize(x);
+    x.insert(x.end(), memory_.begin(), memory_.end());
+    x.push_back(period);
+    const std::span<const double> next = step_(x);
+    memory_.assign(next.begin() + states, next.end());
+    return {next.begin(), next.begin() + states};
+  }
+
+ private:
+  explicit Filter(const RateFilter& filter) : step_(filter.step), memory_(filter.memory) {}
+
+  Evaluator step_;
+  Row memory_;
+};
+
+auto near(double value, double tolerance) {
+  return ::testing::NanSensitiveDoubleNear(value, std::isfinite(value) ? tolerance * (1 + std::abs(value)) : 0);
+}
+
+class Exported : public ::testing::TestWithParam<Runner> {
+ protected:
+  void SetUp() override {
+    if (folder_.shell(GetParam().probe).status != 0) GTEST_SKIP() << "this fails here: " << GetParam().probe;
+  }
+
+  void expect_as_library(const Policy& policy) {
+    const Runner& runner = GetParam();
+    export_policy(policy, folder_ / runner.file, {.float32 = runner.float32});
+    const Rows rows = trial_rows(), results = run(runner, folder_, rows);
+    ASSERT_EQ(results.size(), rows.size());
+    Evaluator controller(guarded_controller(policy));
+    Filter filter(policy);
+    for (size_t k = 0; k < rows.size(); ++k) {
+      SCOPED_TRACE(::testing::PrintToString(rows[k]));
+      ASSERT_EQ(results[k].size(), 8);
+      const Row x(rows[k].begin(), rows[k].end() - 1), filtered = filter(x, rows[k].back());
+      const std::span<const double> u = controller(x);
+      const bool is_finite = to_vector(x).allFinite(), comparable = !runner.float32 || k < kUsualRows;
+      for (int j = 0; j < 4; ++j) {
+        const Input& input = policy.problem.inputs[j];
+        EXPECT_TRUE(std::isfinite(results[k][j]) && input.range.contains(results[k][j])) << results[k][j];
+        if (!is_finite) {
+          EXPECT_EQ(results[k][j], runner.float32 ? static_cast<float>(*input.trim) : *input.trim);
+        }
+        if (!comparable) continue;
+        EXPECT_THAT(results[k][j], near(u[j], runner.float32 ? 1e-4 : 1e-11));
+        EXPECT_THAT(results[k][4 + j], near(filtered[j], runner.float32 ? 1e-3 : 1e-11));
+      }
+    }
+  }
+
+ private:
+  Scratch folder_;
+};
+
+TEST_P(Exported, TemperedTanhPolicyRunsWithUsersTextKeptAsText) {
+  Policy policy = awkward_policy();
+  policy.origin.logs = {"a*/b.csv", "c:\\logs\\", "what?\?/", "x\n#error\r\"\"\"\n%{\n)", "Pr\u00fcfstand.csv"};
+  policy.origin.method = "\xe2\x80\xae\xe2\x80\xac\xff\n)";
+  policy.problem.cost.state = "speed^2\n + 0";
+  expect_as_library(policy);
+}
+
+TEST_P(Exported, PlainAlgebraicPolicyRuns) { expect_as_library(awkward_policy("algebraic", false)); }
+
+TEST_P(Exported, EveryOperationRunsInAndOutOfItsDomain) {
+  Policy policy =
+      random_policy(kAwkwardProblem,
+                    polynomials({"sqrt(speed + 12) - log(speed + 11) - (log1p(speed/13) - speed/(angle*(2 + speed^2)))",
+                                 "asin(acceleration/100) - acos(acceleration/110)*-(atan(speed) + atan2(speed, angle))",
+                                 "(speed + 10)^1.5/20 - 2^-(speed/9) + exp(speed/9)/(angle/3) - expm1(-(-speed/9))",
+                                 "sin(angle)*cos(speed) + tan(angle/9) - sinh(speed/9)*cosh(speed/8) + tanh(speed)",
+                                 "sign(speed)/sign(angle + 9) + abs(speed/5) - min(speed, 1)*max(angle, 3)/9"},
+                                1, false));
+  policy.derived_rates = {{"speed"}, 0.01, 5};
+  expect_as_library(policy);
+}
+
+INSTANTIATE_TEST_SUITE_P(Export, Exported, ::testing::ValuesIn(runners()),
+                         [](const auto& runner) { return runner.param.name; });
+
+/// Compiles and runs C, and gives the numbers that it prints.
+Rows run_c(const Scratch& folder, const std::string& source, std::string_view flags = "") {
+  folder.write("main.c", "#include <stdio.h>\n" + source);
+  const Outcome outcome = folder.shell(text("cc -std=c99 {} {} main.c -lm -o main && ./main", kStrict, flags));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return parse_rows(outcome.out);
+}
+
+/// u = 2 + weight (x - setpoint)^power, for x within `reach` of the set point.
+Policy power_law(double setpoint, double reach, double weight, int power = 1) {
+  Policy policy = random_policy(text(R"(state = [{{name = "x", setpoint = {0:#e}, range = [{1:.17e}, {2:.17e}]}}]
+                                        input = [{{name = "u", trim = 2}}]
+                                        cost.state = "(x - {0})^2")",
+                                     setpoint, setpoint - reach, setpoint + reach),
+                                {{offset_formula("x", setpoint)}, {Term(power, 0)}});
+  policy.actor.weights(0, 0) = weight;
+  return policy;
+}
+
+TEST(Export, TwoControllersShareAFileAndMayWriteOverTheState) {
+  const Scratch folder;
+  save_policy(power_law(1, 1, 3), folder / "a.json");
+  save_policy(awkward_policy(), folder / "b.json");
+  const Outcome outcome =
+      folder.shell("hjb export a.json -o 'my law.h' --name pump --float32 && hjb export b.json -o Pump.h");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(folder.read("my law.h"), Not(HasSubstr("filter")));
+  EXPECT_THAT(folder.read("Pump.h"), HasSubstr("floor         limits [0.7, inf], trim 0.9"));
+  EXPECT_EQ(run_c(folder, R"(#include "my law.h"
+                             #include "Pump.h"
+                             #include "Pump.h"
+                             int main(void) {
+                               float x[] = {1.5f}, u[1];
+                               double y[] = {1, 2, 3, 1e5}, v[4];
+                               pump(x, u), Pump(y, v), Pump(y, y);
+                               printf("%g %g\n", (double)u[0], y[3] - v[3]);
+                             })"),
+            Rows({{3.5, 0}}));
+}
+
+TEST(Export, PoliciesWithoutAFilterRunInPythonAndOctave) {
+  const Scratch folder;
+  if (folder.shell("python3 -c 'import numpy' && command -v octave-cli").status != 0)
+    GTEST_SKIP() << "this needs NumPy and Octave";
+  for (const char* file : {"law.py", "law.m"}) export_policy(power_law(1, 1, 3), folder / file);
+  const Outcome python = folder.shell("python3 -c 'from law import law; print(*law([2])); law([1, 2])'");
+  const Outcome octave = folder.shell("octave-cli --no-history --eval 'disp(law(2)); law([1, 2])'");
+  for (const Outcome& outcome : {python, octave}) {
+    EXPECT_EQ(parse_rows(outcome.out), Rows({{5}}));
+    EXPECT_THAT(outcome.err, HasSubstr("must hold 1 states"));
+  }
+}
+
+TEST(Export, FastMathCannotRemoveTheGuard) {
+  const Scratch folder;
+  export_policy(power_law(1, 1, 3), folder / "law.h");
+  const std::string source = R"(#include "law.h"
+                                int main(void) {
+                                  double x[1], u[1];
+                                  if (sscanf("nan", "%lf", x) == 1) law(x, u), printf("%g\n", u[0]);
+                                })";
+  EXPECT_EQ(run_c(folder, source, "-O2 -ffast-math -fno-finite-math-only"), Rows({{2}}));
+  EXPECT_THAT(folder.shell("cc -O2 -ffast-math -c main.c").err, HasSubstr("Add -fno-finite-math-only"));
+}
+
+TEST(Export, Float32HoldsWeightsBeyondItsRange) {
+  const Scratch folder;
+  export_policy(power_law(1e5, 1e5, 1e-50, 10), folder / "large.h", {.float32 = true});
+  export_policy(power_law(0, 1e-9, 1e45, 5), folder / "small.h", {.float32 = true});
+  const Rows u = run_c(folder, R"(#include "large.h"
+                                  #include "small.h"
+                                  int main(void) {
+                                    float x[] = {2e5f, -1e-9f}, u[2];
+                                    large(x, u), small(x + 1, u + 1);
+                                    printf("%.4f %.4f\n", (double)u[0], (double)u[1]);
+                                  })");
+  EXPECT_EQ(u, Rows({{3, 1}}));
+}
+
+TEST(Export, Float32IsRefusedWhereItIsTooCoarse) {
+  const Scratch folder;
+  const auto attempt = [&](const Policy& policy) {
+    return [&folder, policy] { export_policy(policy, folder / "law.h", {.float32 = true}); };
+  };
+  EXPECT_THAT(attempt(power_law(1e5, 0.01, 100)), fails_with<Refusal>("float32 would change 'u'"));
+  EXPECT_THAT(attempt(power_law(0, 1, 1e40)), fails_with<Refusal>("float32 would change 'u'"));
+  Policy narrow = power_law(0, 1, 1);
+  narrow.problem.inputs[0].range = {2 - 1e-9, 2 + 1e-9};
+  EXPECT_THAT(attempt(narrow), fails_with<Refusal>("cannot resolve the range of 'u'"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "law.h"));
+}
+
+TEST(Export, RejectedPolicyIsRefusedOrMarked) {
+  const Scratch folder;
+  Policy policy = power_law(0, 1, 1);
+  policy.rejection = "unstable\nat 3 starts";
+  save_policy(policy, folder / "policy.json");
+  folder.write("law.h", "earlier");
+  const Outcome refused = folder.shell("hjb export policy.json -o law.h");
+  EXPECT_EQ(refused.status, 3);
+  EXPECT_THAT(refused.err, HasSubstr("unstable"));
+  EXPECT_EQ(folder.read("law.h"), "earlier");
+  EXPECT_EQ(folder.shell("hjb export policy.json -o law.h --keep-rejected && cc -fsyntax-only law.h").status, 0);
+  EXPECT_THAT(folder.read("law.h"), ::testing::StartsWith("// REJECTED"));
+}
+
+TEST(Export, BadUsageNamesTheMend) {
+  const Scratch folder;
+  save_policy(power_law(0, 1, 1), folder / "policy.h");
+  for (const auto& [arguments, message] : {std::pair("-o law.c", "end the file's name with .h"),
+                                           {"-o my-law.h", "give --name"},
+                                           {"-o 2nd.m", "cannot name a function"},
+                                           {"-o law.py --name 'a b'", "give another --name"},
+                                           {"-o class.h", "is taken in C"},
+                                           {"-o tanhf.h", "is taken in C"},
+                                           {"-o lambda.py", "is taken in Python"},
+                                           {"-o zeros.m", "is taken in MATLAB"},
+                                           {"-o law.m --name other", "write to other.m"},
+                                           {"-o law.py --float32", "is for C"},
+                                           {"-o absent/law.h", "folder does not exist"},
+                                           {"-o policy.h", "would overwrite"}}) {
+    const Outcome outcome = folder.shell(text("hjb export policy.h {}", arguments));
+    EXPECT_EQ(outcome.status, 2) << arguments;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+  }
+}
+
+TEST(RateFilter, FindsASteadySpeedThroughWrapsJitterAndLostSamples) {
+  EXPECT_PROPERTY([](std::int8_t speed, std::uint16_t seed) {
+    Filter filter(awkward_policy());
+    Row x;
+    double time = 0;
+    for (int k = 0; k <= 200; ++k) {
+      const double period = 0.002 + 0.001 * uniform(seed, k, 0) + (k < 100 ? 0.004 : 0);
+      const bool is_lost = k % 3 == 1 && uniform(seed, k, 1) > 0;
+      time += period;
+      x = filter({kNan, is_lost ? kNan : std::remainder(speed * time, kTurn), kNan, 7}, period);
+      RC_ASSERT(std::isnan(x[2]) == is_lost);
+    }
+    RC_ASSERT(std::abs(x[2] - speed) < 1e-6 && std::abs(x[0]) < 1e-6 && x[3] == 7);
+  });
+}
+
+TEST(RateFilter, StartsAtRestAndLagsAsStated) {
+  const Policy policy = awkward_policy();
+  Filter filter(policy);
+  EXPECT_EQ(filter({9, 1, 9, 7}, 0.01), Row({0, 1, 0, 7}));
+  Row x;
+  for (int k = 1; k <= 100; ++k) x = filter({0, 1 + 2 * std::pow(k * 0.01, 2), 0, 7}, 0.01);
+  EXPECT_DOUBLE_EQ(rate_filter(policy)->lag, 0.03);
+  EXPECT_NEAR(x[2], 4 * (1 - 0.03 - 0.01 / 2), 1e-9);
+  EXPECT_NEAR(x[0], 4, 1e-9);
+}
+
+TEST(RateFilter, RecoversFromAnOverflowAndFromABadPeriod) {
+  Policy policy = awkward_policy();
+  policy.problem.states[1].angle = false;
+  Filter filter(policy);
+  for (const double glitch : {1e308, -1e308}) filter({0, glitch, 0, 7}, 0.01);
+  for (const double period : {0.0, -1.0, kNan, kInfinity}) EXPECT_TRUE(std::isnan(filter({0, 1, 0, 7}, period)[2]));
+  Row x;
+  for (int k = 0; k < 100; ++k) x = filter({0, 0.05 * k, 0, 7}, 0.01);
+  EXPECT_NEAR(x[2], 5, 1e-9);
+}
+
+TEST(RateFilter, ShortensItsLagForAFastLoop) {
+  Policy policy = random_policy(R"(state = [{name = "x", range = [-1, 1]}, {name = "v", rate_of = "x", range = [-1, 1]}]
+                                   input = [{name = "u", range = [-1, 1], trim = 0}]
+                                   cost.state = "x^2")",
+                                polynomials({"x", "v"}, 1, false));
+  policy.actor.weights << -1000, -110;  // a double integrator's poles go to -10 and -100
+  policy.model = {.smooth = {polynomials({"v", "u"}, 1, false), Matrix::Identity(2, 2)}};
+  policy.derived_rates = {{"v"}, 0.002, 12};
+  EXPECT_NEAR(rate_filter(policy)->lag, 0.5 / 100, 1e-12);
+}
+
+/// Flies a QUBE-Servo's rotary pendulum for 4 s at 500 Hz, from encoders of 2048 counts a turn. For each start it
+/// prints the largest arm angle, pendulum angle and voltage of the last 2 s.
+constexpr const char* kQubeFlight = R"(
+#include "qube.h"
+static void advance(double x[4], double volts, double step) {
+  const double s = sin(x[1]), c = cos(x[1]), inertia = 2.58304 + s * s, coupling = 1.0563 * c;
+  const double arm = 44.5321 * volts - 2.53172 * x[2] - 9.69437 * x[0] - 2.48876 * tanh(x[2] / 0.1) -
+                     2 * s * c * x[2] * x[3] + 1.0563 * s * x[3] * x[3];
+  const double pendulum = 125.56 * s + s * c * x[2] * x[2], determinant = inertia - coupling * coupling;
+  x[2] += step * (arm - coupling * pendulum) / determinant;
+  x[3] += step * (inertia * pendulum - coupling * arm) / determinant;
+  x[0] += step * x[2], x[1] += step * x[3];
+}
+static float encoder(double angle) { return (float)(lround(angle * 2048 / 6.283185307) & 2047) * 6.283185307f / 2048; }
+int main(void) {
+  double starts[][4] = {{0.3, 0, 0, 0}, {0, 0.15, 0, 0},  {-0.2, 0.1, 0, 0},
+                        {0, 0, 2, -1},  {0.2, 0.2, 0, 0}, {-0.3, -0.1, 1, 1}};
+  for (int start = 0; start < 6; ++start) {
+    double *x = starts[start], arm = 0, pendulum = 0, volts = 0;
+    qube_filter filter = {{0}};
+    for (int k = 0; k < 2000; ++k) {
+      float seen[4] = {encoder(x[0]), encoder(x[1])}, u[1];
+      qube_rates(&filter, seen, qube_period);
+      qube(seen, u);
+      for (int part = 0; part < 10; ++part) advance(x, (double)u[0], 0.0002);
+      if (k < 1000) continue;
+      arm = fmax(arm, fabs(x[0])), pendulum = fmax(pendulum, fabs(x[1])), volts = fmax(volts, fabs((double)u[0]));
+    }
+    printf("%g %g %g\n", isfinite(x[0]) ? arm : x[0], pendulum, volts);
+  }
+})";
+
+TEST(RateFilter, BalancesTheQubeFromQuantisedAngles) {
+  Policy policy = random_policy(R"(
+      state = [{name = "theta", angle = true, range = [-1, 1]}, {name = "alpha", angle = true, range = [-0.3, 0.3]},
+               {name = "theta_dot", rate_of = "theta", range = [-5, 5]},
+               {name = "alpha_dot", rate_of = "alpha", range = [-5, 5]}]
+      input = [{name = "volts", range = [-10, 10], trim = 0}]
+      cost.state = "25*theta^2 + 25*alpha^2 + theta_dot^2 + 0.1*alpha_dot^2")",
+                                polynomials({"theta", "alpha", "theta_dot", "alpha_dot"}, 1, false));
+  policy.actor.weights << 5.222, 46.48, 2.133, 3.861;  // LQR
+  const Scratch folder;
+  for (const int half_width : {3, 6, 12}) {
+    policy.derived_rates = {{"theta_dot", "alpha_dot"}, 0.002, half_width};
+    export_policy(policy, folder / "qube.h", {.float32 = true});
+    const Rows peaks = run_c(folder, kQubeFlight);
+    EXPECT_EQ(peaks.size(), 6);
+    using ::testing::Lt;
+    EXPECT_THAT(peaks, ::testing::Each(::testing::ElementsAre(Lt(0.05), Lt(0.02), Lt(2)))) << half_width;
+  }
+}
+
+}  // namespace
+}  // namespace hjb::test
