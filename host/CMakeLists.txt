@@ -4,7 +4,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 # The library. Each folder depends only on those before it.
 add_library(hjb STATIC)
 add_library(hjb::hjb ALIAS hjb)
-foreach(folder base expression problem policy logs backend learn online output)
+foreach(folder base expression problem policy logs backend fit learn online output)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS hjb/${folder}/*.cpp)
   target_sources(hjb PRIVATE ${sources})
   include(hjb/${folder}/build.cmake OPTIONAL)

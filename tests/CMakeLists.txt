@@ -11,7 +11,7 @@ target_compile_definitions(test_support PUBLIC HJB_SOURCE_DIR="${PROJECT_SOURCE_
 target_compile_options(test_support PUBLIC -O0)  # tests compile faster so, and the library does the work
 target_link_libraries(test_support PUBLIC hjb GTest::gmock GTest::gtest_main rapidcheck)
 
-foreach(folder core logs backend kernels learn online output cli)
+foreach(folder core logs backend kernels fit learn online output cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})

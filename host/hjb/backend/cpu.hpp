@@ -5,7 +5,10 @@
 
 namespace hjb {
 
-/// `threads` = 0 uses every core that the process may run on.
-std::unique_ptr<Backend> make_cpu_backend(int threads = 0);
+/// The instruction sets that this machine has, widest first.
+std::vector<std::string> simd_levels();
+
+/// `threads` = 0 uses every core that the process may run on. `simd_level` is an index into `simd_levels()`.
+std::unique_ptr<Backend> make_cpu_backend(int threads = 0, int simd_level = 0);
 
 }  // namespace hjb

@@ -1,0 +1,12 @@
+// The CPU's two operations. Their results do not depend on the number of threads.
+#pragma once
+
+#include "hjb/backend/backend.hpp"
+#include "hjb/backend/cpu/simd.hpp"
+
+namespace hjb::cpu {
+
+std::unique_ptr<Gram> make_gram(const Program& row, const Simd& simd, int threads);
+std::unique_ptr<Rollouts> make_rollouts(const Recurrence& recurrence, const Simd& simd, int threads);
+
+}  // namespace hjb::cpu
