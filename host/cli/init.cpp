@@ -1,16 +1,35 @@
+// hjb init: prints a problem file drafted from logs.
+#include <iostream>
+
 #include "cli/commands.hpp"
 #include "hjb/base/error.hpp"
+#include "hjb/logs/draft.hpp"
 
 namespace hjb::cli {
 namespace {
 
-class Unwritten : public Command {
-  std::vector<Option> options() override { return {}; }
-  void run() override { throw InputError("init is not written yet"); }
+class Init : public Command {
+  std::vector<Option> options() override {
+    return {{"LOG", &logs_, "Logs of the plant: delimited text, .npy or .mat", true},
+            {"--inputs", &draft_.inputs, "The columns that are inputs"},
+            {"--states", &draft_.states, "The columns that are states (default: all others that vary)"},
+            {"--rates", &draft_.rates, "States whose rates were not logged: each gains a derived rate"},
+            {"--time", &draft_.time, "The time column (default: found by its name or values)"},
+            {"--period", &draft_.period, "Seconds between rows, for logs without time stamps"}};
+  }
+
+  void run() override {
+    if (!(draft_.period >= 0 && draft_.period < 1e100)) throw InputError("--period must be a positive number");
+    if (draft_.period > 0 && !draft_.time.empty()) throw InputError("give --time or --period, not both");
+    std::cout << draft_problem({logs_.begin(), logs_.end()}, draft_);
+  }
+
+  std::vector<std::string> logs_;
+  DraftOptions draft_;
 };
 
 }  // namespace
 
-std::unique_ptr<Command> init_command() { return std::make_unique<Unwritten>(); }
+std::unique_ptr<Command> init_command() { return std::make_unique<Init>(); }
 
 }  // namespace hjb::cli

@@ -1,106 +1,107 @@
 #include "hjb/logs/log.hpp"
 
-#include <array>
-#include <charconv>
-#include <fstream>
+#include <utility>
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/logs/angles.hpp"
+#include "hjb/logs/headings.hpp"
+#include "hjb/logs/runs.hpp"
+#include "hjb/logs/sources.hpp"
 
 namespace hjb {
 namespace {
 
-std::vector<std::string_view> split(std::string_view line) {
-  std::vector<std::string_view> cells;
-  for (size_t start = 0, end = 0; start <= line.size(); start = end + 1) {
-    end = std::min(line.find(',', start), line.size());
-    std::string_view cell = line.substr(start, end - start);
-    cell.remove_prefix(std::min(cell.find_first_not_of(' '), cell.size()));
-    cells.push_back(cell.substr(0, cell.find_last_not_of(" \r") + 1));
-  }
-  return cells;
+using logs::Column;
+using logs::Table;
+
+logs::Request request_for(const Problem& problem) {
+  logs::Request request{.run = problem.log.run};
+  if (!problem.log.period) request.time = problem.log.time;
+  for (const State& state : problem.states)
+    request.signals.push_back(
+        {state.column.empty() ? state.name : state.column, state.rate_of.empty() || !state.column.empty()});
+  for (const Input& input : problem.inputs)
+    request.signals.push_back({input.column.empty() ? input.name : input.column});
+  return request;
 }
 
-LogTable read_csv(const Path& path) {
-  std::ifstream file(path);
-  std::string line;
-  if (!std::getline(file, line)) throw InputError(text("cannot read {}", path.string()));
-  LogTable table{path.string()};
-  for (const std::string_view cell : split(line)) table.columns.emplace_back(cell);
-  const Index width = std::ssize(table.columns);
-  std::vector<double> values;
-  while (std::getline(file, line)) {
-    std::vector<std::string_view> cells = split(line);
-    cells.resize(width);
-    for (const std::string_view cell : cells)
-      std::from_chars(cell.data(), cell.data() + cell.size(), values.emplace_back(std::nan("")));
-  }
-  table.values = Matrix::Map(values.data(), width, std::ssize(values) / width).transpose();
-  return table;
+void scale(Column& column, double factor) {
+  if (factor != 1)
+    for (double& value : column.values) value *= factor;
 }
 
-Index find_column(const LogTable& table, const std::string& name, bool needed) {
-  const auto found = std::ranges::find(table.columns, name);
-  if (found != table.columns.end()) return found - table.columns.begin();
-  if (needed) throw InputError(text("{} has no column '{}'; {}", table.name, name, suggestion(name, table.columns)));
-  return -1;
+/// The unit that the file states, which a problem that leaves time in seconds gives way to.
+std::string time_unit(const LogFormat& format, Table& table) {
+  constexpr double kLatestEpochSecond = 1e11;
+  const std::string stated = logs::stated_time_unit(table.time), heading = logs::printable(table.time.heading);
+  const std::string& unit = stated.empty() ? format.time_unit : stated;
+  if (format.time_unit != unit && format.time_unit != "s")
+    throw InputError(text("{}: column '{}' is in {}, but the problem has time_unit = \"{}\": correct one of them",
+                          table.name, heading, unit, format.time_unit));
+  if (format.time_unit != unit) table.notes.push_back(text("time is in {}, as the file says", unit));
+  if (const double first = table.origin.value_or(0); first * kSecondsPerUnit.at(unit) > kLatestEpochSecond)
+    throw InputError(
+        text("{}: column '{}' starts at {:.4g}, which is too large to be in {}: under [log], set "
+             "time_unit to \"ms\", \"us\" or \"ns\"",
+             table.name, heading, first, unit));
+  return unit;
+}
+
+void convert_units(const Problem& problem, Table& table) {
+  if (const std::optional<double> period = problem.log.period) {
+    table.time.values.resize(table.rows);
+    for (size_t row = 0; row < table.rows; ++row) table.time.values[row] = row * *period;
+  } else {
+    scale(table.time, kSecondsPerUnit.at(time_unit(problem.log, table)));
+  }
+  auto signal = table.signals.begin();
+  for (const State& state : problem.states) scale(*signal++, state.scale);
+  for (const Input& input : problem.inputs) scale(*signal++, input.scale);
+}
+
+/// Moves one column of every table into `out`, so that little more than one copy of the log is ever in memory.
+void gather(std::vector<Table>& tables, auto column_of, double* out) {
+  for (Table& table : tables) out = std::ranges::copy(std::exchange(column_of(table).values, {}), out).out;
 }
 
 }  // namespace
 
 Log read_logs(const Problem& problem, const std::vector<LogSource>& sources) {
-  const Index width = problem.state_count() + problem.input_count();
+  const logs::Request request = request_for(problem);
   Log log;
-  log.has_column.assign(problem.states.size(), true);
-  std::vector<double> times, values;
+  std::vector<Table> tables;
+  Index rows = 0;
   for (const LogSource& source : sources) {
-    LogTable table = source.index() == 0 ? read_csv(std::get<Path>(source)) : std::get<LogTable>(source);
-    if (table.columns.empty()) {
-      if (!problem.log.period) table.columns.emplace_back("t");
-      for (const State& state : problem.states) table.columns.push_back(state.name);
-      for (const Input& input : problem.inputs) table.columns.push_back(input.name);
-    }
+    Table table = logs::read_table(source, request);
+    convert_units(problem, table);
+    const std::vector<Run> runs = logs::cut_into_runs(table, problem.state_count());
+    logs::require_radians(problem, table, runs);
+    for (const Run& run : runs) log.runs.push_back({rows + run.first, run.count});
+    rows += static_cast<Index>(table.rows);
+    if (runs.empty()) table.notes.emplace_back("it has no two usable rows in succession");
     log.names.push_back(table.name);
-    const Index rows = table.values.rows();
-    Matrix picked = Matrix::Zero(rows, width);
-    const auto pick = [&](const auto& item, Index to, bool needed) {
-      const Index from = find_column(table, item.column.empty() ? item.name : item.column, needed);
-      if (from >= 0) picked.col(to) = item.scale * table.values.col(from);
-      return from >= 0;
-    };
-    for (int i = 0; i < problem.state_count(); ++i)
-      if (!pick(problem.states[i], i, problem.states[i].rate_of.empty())) log.has_column[i] = false;
-    for (int j = 0; j < problem.input_count(); ++j) pick(problem.inputs[j], problem.state_count() + j, true);
-    Vector t = Vector::LinSpaced(rows, 0, rows - 1.0) * problem.log.period.value_or(0);
-    if (!problem.log.period) {
-      const std::string usual = find_column(table, "t", false) >= 0 ? "t" : "time";
-      t = table.values.col(find_column(table, problem.log.time.empty() ? usual : problem.log.time, true)) *
-          kSecondsPerUnit.at(problem.log.time_unit);
-    }
-    for (Index first = 0, end = 0; first < rows; first = std::max(end, first + 1)) {
-      for (end = first; end < rows && picked.row(end).allFinite() && (end == first || t[end] > t[end - 1]);) ++end;
-      if (end - first < 2) continue;
-      log.runs.push_back({std::ssize(times), end - first});
-      for (Index row = first; row < end; ++row) {
-        times.push_back(t[row] - t[first]);
-        values.insert(values.end(), picked.row(row).begin(), picked.row(row).end());
-      }
-    }
+    for (const std::string& note : table.notes) log.notes.push_back(text("{}: {}", table.name, note));
+    if (!runs.empty()) tables.push_back(std::move(table));
   }
-  log.time = to_vector(times);
-  log.values = Matrix::Map(values.data(), width, log.time.size()).transpose();
-  return log;
-}
+  if (rows == 0) throw InputError(sources.empty() ? "no log was given" : join(log.notes, "\n"));
 
-void write_table(const Path& path, const std::vector<std::string>& columns, const Matrix& values) {
-  std::string csv = join(columns, ",") + '\n';
-  std::array<char, 32> digits;
-  for (const auto& row : values.rowwise()) {
-    for (const double value : row)
-      csv.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr) += ',';
-    csv.back() = '\n';
+  log.time.resize(rows);
+  gather(tables, [](Table& table) -> Column& { return table.time; }, log.time.data());
+  log.values.resize(rows, std::ssize(request.signals));
+  for (Index k = 0; k < log.values.cols(); ++k) {
+    const auto column_of = [k](Table& table) -> Column& { return table.signals[k]; };
+    const size_t having = std::ranges::count_if(tables, &Column::is_present, column_of);
+    if (k < problem.state_count()) log.has_column.push_back(having == tables.size());
+    if (having == tables.size()) {
+      gather(tables, column_of, log.values.col(k).data());
+    } else {
+      log.values.col(k).setZero();
+      if (having > 0)
+        log.notes.push_back(text("not every log has a column '{}', so it is derived", request.signals[k].heading));
+    }
   }
-  write_file(path, csv);
+  return log;
 }
 
 }  // namespace hjb

@@ -1,0 +1,15 @@
+# Programs link matio statically: the shared library loads some thirty others at each start. Debian's archives are not
+# position-independent, so a shared module links the shared library.
+find_library(MATIO_SHARED matio REQUIRED)
+find_library(MATIO_ARCHIVE libmatio.a)
+find_library(HDF5_ARCHIVE libhdf5_serial.a)
+set(shared ${MATIO_SHARED} z)
+set(matio ${shared})
+if(MATIO_ARCHIVE AND HDF5_ARCHIVE)
+  set(archives ${MATIO_ARCHIVE} ${HDF5_ARCHIVE} -l:libsz.a -l:libaec.a -l:libz.a)
+  set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+  list(TRANSFORM archives REPLACE ".+" "$<${is_program}:\\0>")
+  list(TRANSFORM shared REPLACE ".+" "$<$<NOT:${is_program}>:\\0>")
+  set(matio ${archives} ${shared})
+endif()
+target_link_libraries(hjb INTERFACE ${matio})

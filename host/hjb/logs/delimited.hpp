@@ -1,0 +1,11 @@
+// Logs as delimited text.
+#pragma once
+
+#include "hjb/base/files.hpp"
+#include "hjb/logs/table.hpp"
+
+namespace hjb::logs {
+
+Table read_delimited(const Path& path, const Request& request);
+
+}  // namespace hjb::logs

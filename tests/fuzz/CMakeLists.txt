@@ -1,0 +1,41 @@
+# The readers of users' files, built alone under AddressSanitizer and UndefinedBehaviorSanitizer. Needs Clang.
+# `sanitize` builds and runs their tests; `fuzz` builds and runs a libFuzzer target.
+cmake_minimum_required(VERSION 3.25)
+project(hjb_readers LANGUAGES CXX)
+
+option(HJB_FUZZ "Build the fuzzers instead of the tests" OFF)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+get_filename_component(root ../.. ABSOLUTE)
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_compile_options(${sanitizers} -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+add_link_options(${sanitizers})
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+add_library(hjb STATIC)
+foreach(folder base expression problem policy logs)
+  file(GLOB sources CONFIGURE_DEPENDS ${root}/host/hjb/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX /linalg.cpp$)  # slow to compile, and no reader uses it
+  target_sources(hjb PRIVATE ${sources})
+  include(${root}/host/hjb/${folder}/build.cmake OPTIONAL)
+endforeach()
+target_include_directories(hjb PUBLIC ${root}/host ${root}/tests)
+target_link_libraries(hjb PUBLIC Eigen3::Eigen)
+
+if(HJB_FUZZ)
+  target_compile_options(hjb PUBLIC -O1 -fsanitize=fuzzer-no-link)
+  foreach(reader expression problem policy log npy)
+    add_executable(${reader}_fuzzer ${reader}_fuzzer.cpp)
+    target_link_libraries(${reader}_fuzzer PRIVATE hjb -fsanitize=fuzzer)
+  endforeach()
+else()
+  find_package(GTest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+  file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/core/*_test.cpp ${root}/tests/logs/*_test.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(init|linalg)_test.cpp$")  # these need more than the readers
+  add_executable(reader_tests ${sources} ${root}/tests/support/support.cpp)
+  target_compile_definitions(reader_tests PRIVATE HJB_SOURCE_DIR="${root}" HJB_PROGRAM="")
+  target_link_libraries(reader_tests PRIVATE hjb GTest::gmock GTest::gtest_main rapidcheck)
+  target_precompile_headers(hjb PRIVATE <Eigen/Core> <filesystem> <map>)
+  target_precompile_headers(reader_tests PRIVATE <Eigen/Core> <gmock/gmock.h> <rapidcheck.h>)
+endif()

@@ -1,0 +1,3 @@
+#include "fuzz/logs.hpp"
+
+void hjb::fuzz::read(std::string_view bytes) { read_log(bytes, ".csv"); }

@@ -1,0 +1,24 @@
+// The init command.
+#include "hjb/problem/problem_file.hpp"
+#include "support/support.hpp"
+
+namespace hjb::test {
+namespace {
+
+TEST(Init, PrintsADraftThatCoversEveryLog) {
+  const Scratch scratch;
+  scratch.write("a.csv", "t,x,u,w\n0,1,-1,0\n0.1,-1,1,1\n");
+  scratch.write("b.csv", "t;w;x;u\n0;0;1;-4\n0,1;2;0;1\n");
+  const Outcome done = scratch.shell("hjb init --inputs u,w a.csv b.csv");
+  ASSERT_EQ(done.status, 0) << done.err;
+  const Problem problem = parse_problem(done.out);
+  EXPECT_EQ(problem.inputs.at(0).range, (Range{-4, 1}));
+  EXPECT_EQ(problem.inputs.at(1).range, (Range{0, 2}));
+
+  const Outcome refused = scratch.shell("hjb init a.csv --inputs volts");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("no column 'volts'"));
+}
+
+}  // namespace
+}  // namespace hjb::test
