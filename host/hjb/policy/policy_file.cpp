@@ -1,6 +1,7 @@
 #include "hjb/policy/policy_file.hpp"
 
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
@@ -23,7 +24,17 @@ Json to_json(const Expansion& expansion) {
           {"tempered", basis.tempered}};
 }
 
+/// The JSON library would round or wrap any other number.
+template <class Integer = int>
+Integer whole(const Json& json) {
+  if (json.is_number_unsigned() ? !std::in_range<Integer>(json.get<std::uint64_t>())
+                                : !json.is_number_integer() || !std::in_range<Integer>(json.get<std::int64_t>()))
+    throw InputError(text("{:.40} is not a whole number of the right size", json.dump()));
+  return json.get<Integer>();
+}
+
 Expansion read_expansion(const Json& json, Index functions, const Symbols& symbols) {
+  for (const Json& term : json.at("terms")) std::ranges::for_each(term, whole<>);
   Basis basis{json.at("factors"), json.at("terms"), json.at("tempered")};
   for (const std::string& factor : basis.factors) parse(factor, symbols);
   const auto is_factor = [&](int factor) { return factor >= 0 && factor < std::ssize(basis.factors); };
@@ -48,15 +59,20 @@ Policy read_policy(const Json& json) {
                     read_expansion(json["model"].at("friction"), problem.state_count(), symbols(problem, x))};
 
   const Json& rates = json.at("derived_rates");
-  policy.derived_rates = {rates.at("states"), rates.at("period"), rates.at("half_width")};
+  policy.derived_rates = {rates.at("states"), rates.at("period"), whole(rates.at("half_width"))};
   for (const std::string& name : policy.derived_rates.states)
     if (const int i = problem.find_state(name); i < 0 || problem.states[i].rate_of.empty() ||
                                                 policy.derived_rates.period <= 0 || policy.derived_rates.half_width < 1)
       throw InputError(text("'{}' cannot be a derived rate", name));
 
   const Json& origin = json.at("origin");
-  policy.origin = {origin.at("version"), origin.at("method"),  origin.at("backend"),   origin.at("seed"),
-                   origin.at("logs"),    origin.at("samples"), origin.at("iterations")};
+  policy.origin = {origin.at("version"),
+                   origin.at("method"),
+                   origin.at("backend"),
+                   whole<std::uint64_t>(origin.at("seed")),
+                   origin.at("logs"),
+                   whole<std::int64_t>(origin.at("samples")),
+                   whole(origin.at("iterations"))};
   policy.rejection = json.value("rejected", "");
   return policy;
 }
@@ -91,7 +107,7 @@ Policy parse_policy(std::string_view content, std::string_view source) {
     const Json json = parse_json(content);
     if (!json.is_object() || json.value("format", "") != kKind)
       throw InputError("its \"format\" is not \"hjb policy\"");
-    version = json.at("version");
+    version = whole(json.at("version"));
     if (version == kPolicyFormat) return read_policy(json);
   } catch (const Json::exception& error) {
     throw damaged(error);

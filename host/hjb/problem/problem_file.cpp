@@ -1,5 +1,9 @@
 #include "hjb/problem/problem_file.hpp"
 
+// toml++ 3.3 asserts, or under NDEBUG assumes, things that bad input such as "[," makes false, though it goes on to
+// report that input properly.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <nlohmann/json.hpp>
