@@ -150,7 +150,7 @@ Header find_header(Lines& lines, const Request& request) {
       if (units.size() == header.headings.size() && looks_like_units(units)) take_units(header, line);
     } else if (line.find_first_not_of(std::string("-=+ ") + header.separator) == std::string_view::npos) {
       continue;  // a rule under the header
-    } else if (header.units_rows.size() < kMostUnitsRows &&
+    } else if (header.units_rows.size() < kMostUnitsRows && cells.size() > 1 &&
                is_mostly_text(cells,
                               locate(header.headings, request, text("{}, line {}", lines.name(), header.line)))) {
       take_units(header, line);

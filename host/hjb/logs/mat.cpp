@@ -150,6 +150,7 @@ Arrays open_mat(const Path& path) {
     size_t found = 0;
     for (const Variable& variable : *variables)
       found += add_variable(arrays, variable.get(), "", variable->name ? variable->name : "");
+    if (found == 0) throw InputError(text("it holds no vectors of numbers that can be read{}", arrays.remark));
     if (found == 1 && arrays.columns.size() > 1)
       for (const Array& column : std::exchange(arrays.columns, {})) arrays.add_plain(column);
   } catch (const InputError& error) {
