@@ -1,0 +1,29 @@
+// From generated source to code that a card can load, through NVRTC. It needs no GPU.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "cache.hpp"
+
+namespace hjb::gpu {
+
+class Compiler {
+ public:
+  /// For a card of compute `capability`, such as 75 for 7.5.
+  Compiler(int capability, Cache cache);
+
+  /// A cubin or, for a card newer than NVRTC, PTX that its driver will finish. Throws MachineError with NVRTC's log.
+  const std::string& compile(const std::string& source);
+
+ private:
+  std::string run_nvrtc(const std::string& source) const;
+
+  Cache cache_;
+  bool makes_cubin_;
+  std::string target_;                         // NVRTC's option
+  std::string setting_;                        // all but the source that decides the code
+  std::map<std::string, std::string> images_;  // by source
+};
+
+}  // namespace hjb::gpu

@@ -1,0 +1,6 @@
+if(TARGET hjb_kernel_compiler)
+  target_link_libraries(kernels_tests PRIVATE hjb_kernel_compiler ${CMAKE_DL_LIBS})
+  target_compile_definitions(kernels_tests PRIVATE HJB_CXX="${CMAKE_CXX_COMPILER}")
+else()
+  set_target_properties(kernels_tests PROPERTIES SOURCES kernels/plugin_test.cpp)
+endif()
