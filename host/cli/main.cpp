@@ -1,11 +1,10 @@
 // The program: parses the command line, runs one subcommand, and turns its failure into an exit status.
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
 
 #include "cli/commands.hpp"
+#include "cli/session.hpp"
 #include "hjb/base/error.hpp"
 #include "hjb/base/files.hpp"
 #include "hjb/base/version.hpp"
@@ -72,11 +71,6 @@ void stop(int signal) {
   std::raise(signal);
 }
 
-int fail(const char* message, int status) {
-  std::cerr << (isatty(STDERR_FILENO) ? "\r\33[K" : "") << "hjb: " << message << '\n';
-  return status;
-}
-
 }  // namespace
 }  // namespace hjb::cli
 
@@ -86,11 +80,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit then fails like a full disk
   try {
     return run(argc, argv);
-  } catch (const hjb::Error& error) {
-    return fail(error.what(), error.exit_status());
-  } catch (const std::bad_alloc&) {
-    return fail("out of memory", 1);
-  } catch (const std::exception& error) {
-    return fail(error.what(), 1);
+  } catch (const std::exception&) {
+    return report_failure();
   }
 }

@@ -1,16 +1,105 @@
+// `hjb solve` and `hjb check`, which both end in a verdict.
+#include <iostream>
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.hpp"
+#include "cli/session.hpp"
 #include "hjb/base/error.hpp"
+#include "hjb/output/summary.hpp"
+#include "hjb/policy/policy_file.hpp"
+#include "hjb/problem/problem_file.hpp"
 
 namespace hjb::cli {
 namespace {
 
-class Unwritten : public Command {
-  std::vector<Option> options() override { return {}; }
-  void run() override { throw InputError("solve is not written yet"); }
+class Judging : public Command {
+ protected:
+  std::vector<Option> with_common(std::vector<Option> options) {
+    options.insert(options.begin(), {"PROBLEM", &problem_, "The problem file", true});
+    options.insert(options.end(),
+                   {{"LOG", &logs_, "Logs of the plant; with none, the declared dynamics are used"},
+                    {"--backend", &options_.hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
+                    {"--threads", &options_.hardware.threads, "CPU threads; by default one a core"},
+                    {"--seed", &options_.seed, "Of the random starts and samples"},
+                    {"--json", &json_, "Print the summary as JSON"},
+                    {"-q,--quiet", &quiet_, "Print no progress"}});
+    return options;
+  }
+
+  /// `find` makes the solution, and `keep` saves it.
+  void judge(const Path& other_input, const Path& output, auto find, auto keep) {
+    std::vector<Path> inputs(logs_.begin(), logs_.end());
+    const std::vector<LogSource> logs(inputs.begin(), inputs.end());
+    inputs.insert(inputs.end(), {problem_, other_input});
+    Solution solution;
+    const bool speaks = run_on_team([&](Team* team) {
+      const bool leads = !team || team->rank == 0;
+      if (leads) check_outputs({output}, inputs);
+      options_.hardware.team = team;
+      options_.progress = terminal_progress(quiet_ || !leads);
+      solution = find(load_problem(problem_), logs);
+    });
+    if (!speaks) return;
+    keep(solution);
+    std::cout << (json_ ? json_text(summary_json(solution)) : summary_text(solution)) << std::flush;
+    if (!solution.verdict.passed()) throw Refusal(solution.verdict.refusal);
+  }
+
+  SolveOptions options_;
+
+ private:
+  std::string problem_;
+  std::vector<std::string> logs_;
+  bool json_ = false, quiet_ = false;
+};
+
+class Solve : public Judging {
+  std::vector<Option> options() override {
+    return with_common({{"-o,--output", &output_, "The policy file to write; with none, only the summary is printed"},
+                        {"--method",
+                         &options_.method,
+                         "By default the methods compete",
+                         false,
+                         {"auto", "direct", "paper", "rollout"}},
+                        {"--degree", &options_.degree, "The critic's degree; the actor's is one lower"},
+                        {"--samples", &samples_, "How many samples to simulate, without logs"},
+                        {"--keep-rejected", &keep_rejected_,
+                         "Write a policy that fails its checks, marked as such; the exit status stays 3"}});
+  }
+
+  void run() override {
+    if (!std::isnan(samples_)) options_.samples = whole_count(samples_, "--samples");
+    judge(
+        {}, output_,
+        [&](const Problem& problem, const std::vector<LogSource>& logs) { return attempt(problem, logs, options_); },
+        [&](const Solution& solution) {
+          if (!output_.empty() && (solution.verdict.passed() || keep_rejected_)) save_policy(solution.policy, output_);
+        });
+  }
+
+  std::string output_;
+  double samples_ = std::nan("");
+  bool keep_rejected_ = false;
+};
+
+class Check : public Judging {
+  std::vector<Option> options() override { return with_common({{"POLICY", &policy_, "The policy file", true}}); }
+
+  void run() override {
+    judge(
+        policy_, {},
+        [&](const Problem& problem, const std::vector<LogSource>& logs) {
+          return check(problem, load_policy(policy_), logs, options_);
+        },
+        [](const Solution&) {});
+  }
+
+  std::string policy_;
 };
 
 }  // namespace
 
-std::unique_ptr<Command> solve_command() { return std::make_unique<Unwritten>(); }
+std::unique_ptr<Command> solve_command() { return std::make_unique<Solve>(); }
+std::unique_ptr<Command> check_command() { return std::make_unique<Check>(); }
 
 }  // namespace hjb::cli

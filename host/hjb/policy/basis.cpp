@@ -1,6 +1,7 @@
 #include "hjb/policy/basis.hpp"
 
 #include <map>
+#include <utility>
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
@@ -46,6 +47,12 @@ std::string offset_formula(const std::string& value, double origin, double unit)
   const std::string offset = origin == 0 ? value : text("{} {} {}", value, origin > 0 ? '-' : '+', std::abs(origin));
   if (unit == 1) return offset;
   return is_symbol_name(offset) ? text("{}/{}", offset, unit) : text("({})/{}", offset, unit);
+}
+
+TermList degrees_from(int lowest, int highest) {
+  TermList list;
+  for (int degree = lowest; degree <= highest; ++degree) list.degrees.push_back(degree);
+  return list;
 }
 
 Basis make_basis(const Problem& problem, const TermList& list) {
@@ -102,6 +109,17 @@ Exprs Expansion::operator()(const Symbols& symbols) const {
   Exprs functions;
   for (const auto& row : weights.rowwise()) functions.push_back(features.dot(constants(Vector(row))));
   return functions;
+}
+
+void Expansion::drop_unused_factors() {
+  std::map<int, int> renumbered;
+  for (const Term& term : basis.terms)
+    for (const int factor : term) renumbered[factor];
+  const std::vector<std::string> all = std::exchange(basis.factors, {});
+  for (auto& [old, number] : renumbered)
+    number = static_cast<int>(basis.factors.size()), basis.factors.push_back(all[old]);
+  for (Term& term : basis.terms)
+    for (int& factor : term) factor = renumbered[factor];
 }
 
 }  // namespace hjb

@@ -24,12 +24,16 @@ struct Basis {
   bool tempered = false;
 
   Index size() const { return std::ssize(terms); }
+  /// The most factors in a term.
+  int degree() const { return terms.empty() ? 0 : static_cast<int>(std::ranges::max(terms, {}, &Term::size).size()); }
   /// A term as a formula, such as "x1^2*x2", leaving out any tempering.
   std::string name(Index term) const;
 };
 
 /// A formula for value - origin, over `unit`.
 std::string offset_formula(const std::string& value, double origin, double unit = 1);
+
+TermList degrees_from(int lowest, int highest);
 
 /// The terms of `list`, unscaled, so that their weights are in the user's units. An expression that is not 0 at the
 /// set point has that value subtracted. Throws InputError past the limit on size.
@@ -58,6 +62,7 @@ struct Expansion {
   Matrix weights;  // a row a function, a column a term
 
   Exprs operator()(const Symbols& symbols) const;
+  void drop_unused_factors();
 };
 
 }  // namespace hjb

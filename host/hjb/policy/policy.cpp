@@ -40,4 +40,23 @@ void require_same_plant(const Problem& problem, const Policy& policy) {
                             own.states[i].name, own.states[i].setpoint, problem.states[i].setpoint));
 }
 
+Problem under_policy(Problem problem, const Policy& policy) {
+  require_same_plant(problem, policy);
+  for (int i = 0; State& state : problem.states) {
+    const State& own = policy.problem.states[i++];
+    state.range = state.range.value_or(*own.range);
+    state.angle = own.angle;
+  }
+  for (int j = 0; Input& input : problem.inputs) {
+    const Input& own = policy.problem.inputs[j++];
+    if (!input.range.contains(own.range.low) || !input.range.contains(own.range.high))
+      throw InputError(
+          text("the policy drives '{}' within [{}, {}], beyond the problem's limits of [{}, {}]: solve again",
+               input.name, own.range.low, own.range.high, input.range.low, input.range.high));
+    input.range = own.range, input.trim = own.trim;
+  }
+  problem.solver.saturation = policy.problem.solver.saturation;
+  return problem;
+}
+
 }  // namespace hjb

@@ -46,4 +46,8 @@ Program guarded_controller(const Policy& policy, const std::vector<Range>& limit
 /// Throws InputError unless `problem` has the policy's states and inputs, in order, and its set point.
 void require_same_plant(const Problem& problem, const Policy& policy);
 
+/// `problem` as the policy drives it: with the policy's limits, trims and saturation, and its ranges where `problem`
+/// has none. Also throws InputError if the policy can exceed the problem's limits.
+Problem under_policy(Problem problem, const Policy& policy);
+
 }  // namespace hjb

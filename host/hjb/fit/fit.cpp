@@ -1,0 +1,262 @@
+#include "hjb/fit/fit.hpp"
+
+#include <map>
+#include <utility>
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/linalg.hpp"
+#include "hjb/base/text.hpp"
+#include "hjb/fit/evidence.hpp"
+#include "hjb/fit/survey.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr int kWindowSteps[] = {8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024};
+constexpr double kWindowTolerance = 1.25;  // the shortest window within this of the best error wins: long ones blur
+constexpr double kLeastUsableShare = 0.6;  // of the rows, which runs shorter than a window lose
+constexpr Index kWindowsPerTerm = 5;
+constexpr Index kScannedRows = 200'000;  // choices are made on this much of a long log, and the final fit on all
+constexpr double kDelayGain = 0.1;       // of the rms error
+
+/// Evenly spread stretches of a long series, about `rows` in all.
+Series excerpt(const Series& series, Index rows) {
+  if (series.values.rows() <= rows) return series;
+  constexpr Index kStretch = 10'000;
+  const double share = static_cast<double>(rows) / static_cast<double>(series.values.rows());
+  Series result{{}, {}, series.step};
+  std::vector<Index> kept;
+  for (const auto [first, count] : series.runs)
+    for (Index start = first; start < first + count; start += kStretch) {
+      if (static_cast<double>(kept.size()) > share * static_cast<double>(start)) continue;
+      const Run stretch = result.runs.emplace_back(std::ssize(kept), std::min(kStretch, first + count - start));
+      for (Index k = 0; k < stretch.count; ++k) kept.push_back(start + k);
+    }
+  result.values = series.values(kept, Eigen::all);
+  return result;
+}
+
+/// How the series is read.
+struct Reading {
+  std::vector<bool> derived;  // for each state
+  WindowShape shape{.emphasis = 1, .softening = 0.3};
+
+  /// A quarter of a window in all.
+  int half_width() const { return std::ranges::count(derived, true) > 0 ? std::max(1, shape.steps / 8) : 0; }
+};
+
+/// Alternates between how to read the series and which terms to fit, since each choice depends on the other.
+class Search {
+ public:
+  Search(const Context& context, const Problem& asked, const Log& log)
+      : context_(context),
+        asked_(asked),
+        whole_(resample(asked, log)),
+        scanned_(excerpt(whole_, kScannedRows)),
+        input_units_(input_spreads(asked, whole_)) {
+    std::vector<bool> unlogged, rates;
+    for (int i = 0; i < asked.state_count(); ++i)
+      unlogged.push_back(!log.has_column[i]), rates.push_back(!asked.states[i].rate_of.empty());
+    rate_choices_ = {unlogged};
+    if (rates != unlogged) rate_choices_.push_back(rates);
+    reading_.derived = unlogged;
+    reading_.shape.steps = kWindowSteps[0];
+    require_windows(derive_rates(asked, scanned_, unlogged, 1));
+    survey_signals(asked, whole_, log.has_column);
+  }
+
+  Fit run() {
+    // A derived rate's range depends on its filter, so the first scan has provisional ranges.
+    Problem unbounded = asked_;
+    for (int i = 0; i < asked_.state_count(); ++i)
+      if (reading_.derived[i]) unbounded.states[i].range.reset();
+    problem_ = with_covered_ranges(unbounded, read(scanned_, reading_));
+    structure_ = linear_structure(problem_, vocabulary(), true);
+    for (int pass = 0; pass < 2; ++pass) {
+      const WindowShape before = reading_.shape;
+      scan_windows();
+      if (scan_delays()) scan_windows();
+      if (pass == 0) set_ranges();
+      const bool moved = find_trims(view(reading_));
+      if (pass == 0 || moved || before.steps != reading_.shape.steps || before.delay != reading_.shape.delay)
+        structure_ = select_structure(context_, problem_, vocabulary(), view(reading_).windows(reading_.shape));
+    }
+    return finish();
+  }
+
+ private:
+  Vocabulary vocabulary() const { return {problem_, input_units_}; }
+  Index fewest_windows() const { return kWindowsPerTerm * (1 + asked_.state_count() + asked_.input_count()); }
+
+  Series read(Series series, const Reading& reading) const {
+    return derive_rates(asked_, std::move(series), reading.derived, reading.half_width());
+  }
+
+  const WindowedSeries& view(const Reading& reading) {
+    const std::pair key(reading.derived, reading.half_width());
+    if (!view_ || key != view_key_) view_.emplace(context_.backend, problem_, read(scanned_, reading));
+    view_key_ = key;
+    return *view_;
+  }
+
+  void require_windows(const Series& series) const {
+    Index windows = 0;
+    for (const Run& run : series.runs) windows += std::max<Index>(0, (run.count - 1) / (kWindowSteps[0] / 2) - 1);
+    if (windows < fewest_windows())
+      throw Refusal(
+          text("too few rows: the logs have {} in {} runs, and this plant needs at least {} in runs of more than {}. "
+               "Record a longer log; thousands of rows are typical",
+               whole_.values.rows(), whole_.runs.size(), fewest_windows() * kWindowSteps[0] / 2 + kWindowSteps[0],
+               kWindowSteps[0]));
+  }
+
+  /// The mean held-out error of the states, or infinity if there are too few windows to tell.
+  double error(const Reading& reading) {
+    const Samples windows = view(reading).windows(reading.shape);
+    const auto widest = std::ranges::max(structure_.chosen, {}, &Columns::size).size();
+    if (windows.count < std::max<Index>(fewest_windows(), 3 * static_cast<Index>(widest))) return kInfinity;
+    const Folds folds(sum_windows(context_, problem_, vocabulary().basis(structure_.terms), windows, kFolds));
+    const Vector errors = held_out_errors(structure_, folds);
+    const double mean = errors.sum() / static_cast<double>((errors.array() > 0).count());
+    return std::isnan(mean) ? kInfinity : mean;
+  }
+
+  void scan_windows() {
+    double best = kInfinity;
+    for (const std::vector<bool>& derived : rate_choices_) {
+      std::map<int, double> errors;
+      double least = kInfinity;
+      Reading trial{derived, reading_.shape};
+      for (const int steps : kWindowSteps) {
+        trial.shape.steps = steps;
+        if (!errors.empty() && view(trial).usable_share(trial.shape) < kLeastUsableShare) break;
+        least = std::min(least, errors[steps] = error(trial));
+        if (errors[steps] > 2 * least || std::isinf(errors[steps])) break;
+      }
+      const auto [steps, found] = *std::ranges::find_if(
+          errors, [&](const auto& entry) { return entry.second <= kWindowTolerance * least + 0.01; });
+      if (found < best) best = found, reading_.derived = derived, reading_.shape.steps = steps;
+    }
+    if (std::isinf(best))
+      throw Refusal(
+          "the set point is outside the data: too few rows lie within the states' ranges. Record a log around "
+          "the set point, or widen the ranges");
+  }
+
+  /// Whether the delay changed. A negative one is kept too: it is the mark of feedback without probing.
+  bool scan_delays() {
+    Reading trial = reading_;
+    trial.shape.margin = std::max(8, trial.shape.steps / 2);
+    while (trial.shape.margin > 1 && view(trial).usable_share(trial.shape) < 0.3) trial.shape.margin /= 2;
+    std::map<int, double> errors;
+    const auto at = [&](int delay) {
+      trial.shape.delay = std::clamp(delay, -trial.shape.margin, trial.shape.margin);
+      if (!errors.contains(trial.shape.delay)) errors[trial.shape.delay] = error(trial);
+      return errors[trial.shape.delay];
+    };
+    const auto best = [&] {
+      return std::ranges::min_element(errors, {}, [](const auto& entry) { return entry.second; })->first;
+    };
+    const double undelayed = at(0);
+    int stride = std::max(1, trial.shape.margin / 4);
+    for (int delay = -2 * stride; delay <= trial.shape.margin; delay += stride) at(delay);
+    do {
+      const int centre = best();
+      stride = (stride + 1) / 2;
+      at(centre - stride), at(centre + stride);
+    } while (stride > 1);
+    const int delay = errors[best()] < (1 - kDelayGain) * undelayed ? best() : 0;
+    return std::exchange(reading_.shape.delay, delay) != delay;
+  }
+
+  void set_ranges() {
+    problem_ = with_covered_ranges(asked_, view(reading_).series());
+    structure_ = linear_structure(problem_, vocabulary(), true);
+    view_.reset();
+  }
+
+  Matrix weights(const WindowedSeries& data) const {
+    const Samples windows = data.windows(reading_.shape);
+    return fit_weights(structure_,
+                       sum_windows(context_, problem_, vocabulary().basis(structure_.terms), windows, 1).front());
+  }
+
+  /// Moves the unknown trims to where they best cancel the fitted constant. Says whether there are any.
+  bool find_trims(const WindowedSeries& data) {
+    Columns unknown;
+    for (int j = 0; j < asked_.input_count(); ++j)
+      if (!asked_.inputs[j].trim) unknown.push_back(j);
+    if (unknown.empty()) return false;
+    const Matrix fitted = weights(data), effects = fitted.middleCols(1 + asked_.state_count(), asked_.input_count());
+    // The ridge keeps an input with no effect at its mean.
+    const Matrix used = effects(Eigen::all, unknown), normal = used.transpose() * used;
+    const Matrix ridge = 1e-6 * normal.trace() * Matrix::Identity(normal.rows(), normal.cols());
+    const Vector shifts = solve_least_squares(normal + ridge, -used.transpose() * fitted.col(0));
+    for (Index k = 0; k < shifts.size(); ++k) *problem_.inputs[unknown[k]].trim += shifts[k] * input_units_[unknown[k]];
+    return true;
+  }
+
+  Fit finish() {
+    const auto data = std::make_shared<WindowedSeries>(context_.backend, problem_, read(std::move(whole_), reading_));
+    find_trims(*data);
+    Fit fit{problem_,
+            data,
+            reading_.shape,
+            {{}, data->series().step, reading_.half_width()},
+            data->windows(reading_.shape).count,
+            make_model(problem_, vocabulary(), structure_, weights(*data))};
+    for (int i = 0; i < asked_.state_count(); ++i)
+      if (reading_.derived[i]) fit.derived_rates.states.push_back(asked_.states[i].name);
+    fit.evidence = gather_evidence(context_, fit, vocabulary(), structure_);
+    return fit;
+  }
+
+  const Context& context_;
+  const Problem& asked_;
+  Series whole_, scanned_;
+  Vector input_units_;
+  std::vector<std::vector<bool>> rate_choices_;
+
+  Problem problem_;
+  Reading reading_;
+  Structure structure_;
+  std::optional<WindowedSeries> view_;
+  std::pair<std::vector<bool>, int> view_key_;
+};
+
+std::vector<std::string> describe(const Fit& fit, const Problem& asked, const Log& log) {
+  const Series& series = fit.data->series();
+  std::vector<std::string> notes{text("{} rows in {} run{}, at steps of {:.4g} s", log.values.rows(), log.runs.size(),
+                                      log.runs.size() == 1 ? "" : "s", series.step)};
+  notes.insert(notes.end(), log.notes.begin(), log.notes.end());
+  const auto long_enough = std::ranges::count_if(
+      series.runs, [&](const Run& run) { return run.count > fit.shape.steps + std::abs(fit.shape.delay); });
+  if (long_enough < std::ssize(log.runs))
+    notes.push_back(text("{} runs are shorter than a window, and are not used", std::ssize(log.runs) - long_enough));
+  notes.push_back(text("{} windows of {} steps", fit.windows, fit.shape.steps));
+  if (fit.shape.delay != 0)
+    notes.push_back(
+        text("the inputs act after a delay of {} rows ({:.4g} s)", fit.shape.delay, fit.shape.delay * series.step));
+  if (!fit.derived_rates.states.empty()) notes.push_back("derived rates: " + join(fit.derived_rates.states));
+  for (int i = 0; const State& state : fit.problem.states)
+    if (const auto& range = asked.states[i++].range; range && range != state.range)
+      notes.push_back(
+          text("the logs support {} only from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
+  for (int j = 0; const Input& input : fit.problem.inputs)
+    if (!asked.inputs[j++].trim) notes.push_back(text("the trim of {} is {:.6g}", input.name, *input.trim));
+  notes.push_back(text("a model of {} terms, up to degree {}{}, with a held-out error of {:.2g}%",
+                       (fit.model.smooth.weights.array() != 0).count(), fit.model.smooth.basis.degree(),
+                       fit.model.friction.basis.size() > 0 ? " and friction" : "",
+                       100 * fit.evidence.errors.maxCoeff()));
+  return notes;
+}
+
+}  // namespace
+
+Fit fit_model(const Context& context, const Problem& problem, const Log& log) {
+  Fit fit = Search(context, problem, log).run();
+  fit.notes = describe(fit, problem, log);
+  return fit;
+}
+
+}  // namespace hjb

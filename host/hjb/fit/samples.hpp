@@ -1,0 +1,26 @@
+// Samples as quadrature rules. Both the model fit and equation (37) are sums over a sample's nodes.
+#pragma once
+
+#include <functional>
+
+#include "hjb/backend/backend.hpp"
+#include "hjb/expression/expr.hpp"
+
+namespace hjb {
+
+/// One node of a sample that lasts from t0 to t1. For any function f, summed over the nodes,
+///   `difference` * f(x) gives f(x(t0)) - f(x(t1)), and
+///   `duration` * f(x, u) gives the integral of f, if f is affine in u.
+struct SampleNode {
+  Exprs x, u;
+  Expr difference, duration;
+};
+
+struct Samples {
+  Source source;
+  Index count = 0;
+  /// Declares a program's inputs, and returns the nodes that one evaluation sees.
+  std::function<std::vector<SampleNode>(Graph&)> nodes;
+};
+
+}  // namespace hjb

@@ -1,0 +1,31 @@
+// A log made ready for learning: even steps, continuous angles, derived rates and known ranges.
+#pragma once
+
+#include "hjb/logs/log.hpp"
+
+namespace hjb {
+
+struct Series {
+  Matrix values;  // the states, then the inputs
+  std::vector<Run> runs;
+  double step = 0;  // seconds between rows
+};
+
+/// Unwraps angles within each run, and resamples to the median step, keeping the area under each held input.
+Series resample(const Problem& problem, const Log& log);
+
+/// Fills the `rate_of` states marked in `derived` with the slope of a quadratic Savitzky-Golay filter. That slope is
+/// the exact rate of a smoothed signal, so the other columns are smoothed alike, and still obey the same linear
+/// dynamics. Each run loses `half_width` rows at both ends, for each rate in a chain of rates.
+Series derive_rates(const Problem& problem, Series series, std::vector<bool> derived, int half_width);
+
+/// Each row's deviation from the set point, with angles wrapped.
+Matrix deviations(const Problem& problem, const Series& series);
+
+/// What each state covers, without its rarest extremes.
+std::vector<Range> coverage(const Problem& problem, const Series& series);
+
+/// The value that a `share` of `values` lie below.
+double quantile(Vector values, double share);
+
+}  // namespace hjb

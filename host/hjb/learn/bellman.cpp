@@ -1,0 +1,115 @@
+#include "hjb/learn/bellman.hpp"
+
+#include <utility>
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/philox.hpp"
+#include "hjb/base/text.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr double kLargestCondition = 1e14;
+
+void add(Exprs& sums, Index first, const Exprs& terms) {
+  for (const Expr term : terms) sums[first++] += term;
+}
+
+/// A sample's row [Z eta] of (31), after its row [W 0] if that differs. The parameters are the actor's weights, then 1
+/// to add the initial policy or 0 to leave it out.
+Program bellman_row(const Problem& problem, const Approximation& approximation, const Samples& samples,
+                    Weighting weighting) {
+  Graph graph;
+  std::vector<SampleNode> nodes = samples.nodes(graph);
+  std::vector<Exprs> weights(problem.inputs.size());
+  for (Exprs& row : weights) row = graph.parameters(approximation.actor.size());
+  const Expr initial = graph.parameters(1)[0];
+  if (weighting == Weighting::relative) {
+    const Exprs z = scaled_state(problem, nodes[nodes.size() / 2].x);
+    const Expr scale = 1 / square(dot(z, z) * 3 / problem.state_count() + 0.3);
+    for (SampleNode& node : nodes) node.difference = node.difference * scale, node.duration = node.duration * scale;
+  }
+
+  const Index critic_size = approximation.critic.size();
+  Exprs row(approximation.unknowns(problem) + 1), critic_integrals(critic_size);
+  for (const auto& [x, u, difference, duration] : nodes) {
+    const Symbols names = symbols(problem, x);
+    const Features psi(approximation.critic, names), phi(approximation.actor, names);
+    add(row, 0, psi.times(difference));
+    if (weighting == Weighting::galerkin) add(critic_integrals, 0, psi.times(duration));
+    const Exprs initial_v = approximation.initial_policy(x);
+    Expr cost = state_cost(problem, x);
+    for (int j = 0; const Input& input : problem.inputs) {
+      const Action action = saturate(problem, j, phi.dot(weights[j]) + initial * initial_v[j]);
+      add(row, critic_size + j * approximation.actor.size(),
+          phi.times(2 * input.weight * duration * (action.offset - (u[j] - *input.trim))));
+      cost += action.cost;
+      ++j;
+    }
+    row.back() += duration * cost;
+  }
+  if (weighting != Weighting::galerkin) return graph.compile(row);
+  Exprs both = critic_integrals;
+  both.insert(both.end(), row.begin() + critic_size, row.end());
+  append(both, row);
+  return graph.compile(both);
+}
+
+}  // namespace
+
+BellmanSystem::BellmanSystem(const Context& context, const Problem& problem, const Approximation& approximation,
+                             Samples samples, Weighting weighting)
+    : context_(context),
+      samples_(std::move(samples)),
+      weighting_(weighting),
+      critic_size_(approximation.critic.size()),
+      unknowns_(approximation.unknowns(problem)),
+      equations_(context, bellman_row(problem, approximation, samples_, weighting)) {}
+
+Matrix BellmanSystem::form(const Vector& theta) {
+  const Index actor_size = unknowns_ - critic_size_;
+  Vector parameters = Vector::Unit(actor_size + 1, actor_size);
+  if (theta.size() > 0) parameters << theta.tail(actor_size), 0;
+  const Span all{0, samples_.count};
+  if (weighting_ == Weighting::galerkin) return equations_.cross(samples_.source, all, parameters).topRows(unknowns_);
+  if (weighting_ == Weighting::even_odd) {
+    const Matrix sums = equations_.cross(samples_.source, all, parameters);
+    return (sums + sums.transpose()).topRows(unknowns_);
+  }
+  const Matrix sums = equations_.square(samples_.source, all, parameters, critic_block_);
+  critic_block_ = sums.topLeftCorner(critic_size_, critic_size_);
+  return sums.topRows(unknowns_);
+}
+
+Vector BellmanSystem::solve(const Matrix& system) {
+  if (!system.allFinite())
+    throw Refusal(
+        "policy iteration diverged, or a formula is not finite within the ranges. Narrow the ranges, or lower the "
+        "degree");
+  const bool definite = weighting_ == Weighting::least_squares || weighting_ == Weighting::relative;
+  const Matrix a = system.leftCols(unknowns_);
+  const std::optional<Vector> theta = solve_scaled(context_.backend, a, system.col(unknowns_), definite);
+  bool regular = theta.has_value();
+  if (regular && !std::exchange(rank_checked_, true)) {
+    // Rounding can let a singular matrix factorise, but then a random right-hand side gives a huge answer.
+    const Vector scale = a.diagonal().cwiseAbs().cwiseSqrt(),
+                 probe = Vector::NullaryExpr(unknowns_, [](Index k) { return uniform(0, k, 0); });
+    const std::optional<Vector> answer = solve_scaled(context_.backend, a, scale.cwiseProduct(probe), definite);
+    regular = answer && scale.cwiseProduct(*answer).norm() < kLargestCondition;
+  }
+  if (!regular)
+    throw Refusal(
+        text("the system of {} unknowns is singular on these {} samples: some basis terms repeat each other there. "
+             "Remove repeated terms, lower the degree, or record more varied data",
+             unknowns_, samples_.count));
+  return *theta;
+}
+
+double BellmanSystem::work() const {
+  const double width = static_cast<double>(unknowns_) + 1, known = static_cast<double>(critic_block_.rows());
+  const bool is_cross = weighting_ == Weighting::galerkin || weighting_ == Weighting::even_odd;
+  return static_cast<double>(samples_.count) *
+         (is_cross ? width * width : (width * (width + 1) - known * (known + 1)) / 2);
+}
+
+}  // namespace hjb

@@ -1,0 +1,160 @@
+#include "hjb/learn/closed_loop.hpp"
+
+#include <numeric>
+
+#include "hjb/base/philox.hpp"
+#include "hjb/expression/runge_kutta.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr double kStepsPerRate = 2;  // Runge-Kutta steps in the fastest time constant
+constexpr double kHorizon = 15;      // in the slowest time constant
+constexpr int kMostSteps = 20'000;
+constexpr double kSettled = 1e-3;      // a run ends when the regulator's cost to go is this share of its cost so far,
+constexpr double kSettledLate = 1e-2;  // or at the horizon, where this share still counts
+constexpr Index kPathPoints = 400'000;
+
+/// The regulator's cost to go, which stands for the rest of a settled run.
+Expr tail_cost(const Plant& plant, const Exprs& x) {
+  const Exprs z = scaled_state(plant.problem, x);
+  Exprs pz;
+  for (const auto& row : plant.lqr.p.rowwise()) pz.push_back(dot(constants(Vector(row)), z));
+  return dot(z, pz);
+}
+
+/// One step of the closed loop, on a graph of its own. y is (x, J), and the parameters are the actor's weights.
+struct Step {
+  Step(const Plant& plant, const Basis& actor, double step)
+      : y(graph.inputs(plant.problem.states.size() + 1)), x(y.begin(), y.end() - 1) {
+    std::vector<Exprs> weights(plant.problem.inputs.size());
+    for (Exprs& row : weights) row = graph.parameters(actor.size());
+    const auto rates = [&](const Exprs& at) {
+      const Exprs state(at.begin(), at.end() - 1);
+      const Features features(actor, symbols(plant.problem, state));
+      Exprs v;
+      for (const Exprs& row : weights) v.push_back(features.dot(row));
+      return closed_loop_rates(plant.problem, plant.dynamics, state, v);
+    };
+    next = runge_kutta(rates, y, step);
+  }
+
+  Graph graph;
+  Exprs y, x, next;
+};
+
+// The costates are the exact gradient of the stepped cost, so they are as accurate as the steps.
+Recurrence make_recurrence(const Plant& plant, const Basis& actor, double time_step) {
+  Step step(plant, actor, time_step);
+  const Exprs x(step.next.begin(), step.next.end() - 1);
+  Expr inside = less(step.next.back(), kInfinity);
+  for (const Expr z : scaled_state(plant.problem, x)) inside = inside * less(square(z), plant.reach * plant.reach);
+  Exprs outputs = step.next;
+  outputs.push_back(select(inside, less(tail_cost(plant, x), kSettled * step.next.back()), -1));
+
+  Recurrence recurrence{step.graph.compile(outputs), step.graph.compile(gradient(tail_cost(plant, step.x), step.x))};
+  const Exprs costate = step.graph.inputs(x.size());
+  recurrence.step_back = step.graph.compile(gradient(dot(costate, x) + step.next.back(), step.x));
+  return recurrence;
+}
+
+}  // namespace
+
+Exprs closed_loop_rates(const Problem& problem, const Dynamics& dynamics, const Exprs& x, const Exprs& v) {
+  Expr cost = state_cost(problem, x);
+  Exprs u;
+  for (int j = 0; j < problem.input_count(); ++j) {
+    const Action action = saturate(problem, j, v[j]);
+    u.push_back(*problem.inputs[j].trim + action.offset);
+    cost += action.cost;
+  }
+  Exprs rates = dynamics(x, u);
+  rates.push_back(cost);
+  return rates;
+}
+
+ClosedLoop::ClosedLoop(const Context& context, const Plant& plant, const Basis& actor)
+    : context_(context), plant_(plant) {
+  // A stiff plant gets longer steps, as far as they stay stable.
+  const double horizon = kHorizon / plant.slowest_rate(), fastest = plant.fastest_rate();
+  step_ = std::clamp(horizon / 1500, 1 / (kStepsPerRate * fastest), 1 / fastest);
+  max_steps_ = static_cast<int>(std::clamp<double>(horizon / step_, 400, kMostSteps));
+  rollouts_ = context.backend.rollouts(make_recurrence(plant, actor, step_));
+  Graph graph;
+  tail_ = Evaluator(graph.compile(Exprs{tail_cost(plant, graph.inputs(plant.problem.states.size()))}));
+}
+
+Flights ClosedLoop::fly(const Matrix& weights, const Matrix& starts, FlightPlan plan, Vector& costs) {
+  const Index n = starts.cols();
+  Matrix first = Matrix::Zero(starts.rows(), n + 1);
+  first.leftCols(n) = starts;
+  Flights flights = rollouts_->run(first, weights.reshaped<Eigen::RowMajor>(), plan);
+  context_.progress.fraction(1);
+  costs.resize(starts.rows());
+  for (Index run = 0; run < costs.size(); ++run) {
+    const double tail = tail_(as_span(flights.ends.row(run).head(n)))[0], so_far = flights.ends(run, n);
+    costs[run] = flights.ends(run, n + 1) >= 0 && tail <= kSettledLate * so_far ? so_far + tail : kInfinity;
+  }
+  mean_steps_ = std::reduce(flights.steps.begin(), flights.steps.end(), 0.0) / static_cast<double>(costs.size());
+  return flights;
+}
+
+Vector ClosedLoop::costs(const Matrix& weights, const Matrix& starts) {
+  Vector result;
+  fly(weights, starts, {max_steps_}, result);
+  return result;
+}
+
+Vector ClosedLoop::costs(const Matrix& weights, const Matrix& starts, Index count, Visits& visits) {
+  const Index n = starts.cols();
+  const int every = 1 + static_cast<int>(mean_steps_ * starts.rows() / kPathPoints);
+  Vector result;
+  const Flights flights = fly(weights, starts, {max_steps_, every, true}, result);
+
+  // A point matters about as much as the share of its run's cost that is still to come. Systematic sampling by that
+  // share keeps the early points, and few of the many near the set point.
+  Vector value(flights.path.rows()), weight(value.size()), importance = Vector::Zero(value.size());
+  for (Index run = 0; run < result.size(); ++run)
+    for (Index point = flights.offsets[run]; point < flights.offsets[run + 1] && std::isfinite(result[run]); ++point) {
+      value[point] = result[run] - flights.path(point, n);
+      weight[point] = (point == flights.offsets[run] ? 0.5 : 1) * every * step_ / result[run];
+      importance[point] = value[point] / result[run] + 0.02;
+    }
+  const double rate = count / importance.sum();
+  std::vector<Index> drawn;
+  double due = 0;
+  for (Index point = 0; point < value.size(); ++point) {
+    const double chance = importance[point] > 0 ? std::min(1.0, rate * importance[point]) : 0;
+    if (due += chance; due < 1) continue;
+    due -= 1;
+    weight[point] /= chance;
+    drawn.push_back(point);
+  }
+  visits = {flights.path(drawn, Eigen::seqN(0, n)), flights.path(drawn, Eigen::lastN(n)), value(drawn), weight(drawn)};
+  return result;
+}
+
+Matrix draw_starts(const Problem& problem, Draws draws, Index count, double size) {
+  return Matrix::NullaryExpr(count, problem.state_count(), [&](Index run, Index i) {
+    const State& state = problem.states[i];
+    const double x =
+        std::lerp(state.range->low, state.range->high, (1 + uniform(draws.seed, draws.first + run, i)) / 2);
+    return std::lerp(state.setpoint, x, size);
+  });
+}
+
+double excess(const Vector& costs, const Vector& reference) {
+  return costs
+      .binaryExpr(reference, [](double a, double b) { return a == b ? 0 : std::clamp(std::log(a / b), -1.0, 1.0); })
+      .mean();
+}
+
+Expansion lqr_actor(const Plant& plant) {
+  return {make_basis(plant.problem, {{1}}), plant.lqr.gain * plant.problem.box().cwiseInverse().asDiagonal()};
+}
+
+Matrix linear_gain(const Problem& problem, const Expansion& actor) {
+  return jacobian(problem, [&](const Exprs& x) { return actor(symbols(problem, x)); });
+}
+
+}  // namespace hjb

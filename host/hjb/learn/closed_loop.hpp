@@ -1,0 +1,58 @@
+// Many closed-loop runs of an actor on a plant: their costs, and the gradient of the cost along them.
+#pragma once
+
+#include "hjb/backend/normal_equations.hpp"
+#include "hjb/learn/plant.hpp"
+
+namespace hjb {
+
+/// The rates of (x, J) under u = trim + phi(v), where J is the cost so far.
+Exprs closed_loop_rates(const Problem& problem, const Dynamics& dynamics, const Exprs& x, const Exprs& v);
+
+/// Points along the runs that settled, drawn so that sums with `weight` estimate the time integral of a run's
+/// quantities over its cost.
+struct Visits {
+  Matrix x, costate;  // a row a point; the costate is the gradient of the actor's value
+  Vector value, weight;
+};
+
+class ClosedLoop {
+ public:
+  ClosedLoop(const Context& context, const Plant& plant, const Basis& actor);
+
+  /// The cost from each row of `starts`; infinite where the run does not settle.
+  Vector costs(const Matrix& weights, const Matrix& starts);
+
+  /// The same, with about `count` points of the runs.
+  Vector costs(const Matrix& weights, const Matrix& starts, Index count, Visits& visits);
+
+  /// The most Runge-Kutta steps in a run, and the mean in the last call.
+  int max_steps() const { return max_steps_; }
+  double mean_steps() const { return mean_steps_; }
+
+ private:
+  Flights fly(const Matrix& weights, const Matrix& starts, FlightPlan plan, Vector& costs);
+
+  const Context& context_;
+  const Plant& plant_;
+  double step_;
+  int max_steps_;
+  double mean_steps_ = 1;
+  Evaluator tail_;
+  std::unique_ptr<Rollouts> rollouts_;
+};
+
+/// `count` states, uniform over the ranges shrunk towards the set point by `size`.
+Matrix draw_starts(const Problem& problem, Draws draws, Index count, double size = 1);
+
+/// How much more the first costs are than the second, run by run: the mean of ln(ratio), each clipped to +-1.
+/// Runs that fail on both sides count as equal.
+double excess(const Vector& costs, const Vector& reference);
+
+/// The saturated regulator as an actor.
+Expansion lqr_actor(const Plant& plant);
+
+/// The slope of an actor at the set point, like Lqr::gain.
+Matrix linear_gain(const Problem& problem, const Expansion& actor);
+
+}  // namespace hjb

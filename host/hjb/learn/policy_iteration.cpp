@@ -1,0 +1,100 @@
+#include "hjb/learn/policy_iteration.hpp"
+
+#include <utility>
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/limits.hpp"
+#include "hjb/base/text.hpp"
+#include "hjb/learn/closed_loop.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr int kDefaultDegree = 4;
+constexpr Index kRungRatio = 16, kSamplesPerUnknown = 100;
+constexpr double kRoughTolerance = 1e-3;     // relative, on the lower rungs, whose answers differ by about this anyway
+constexpr double kRoundingTolerance = 1e-9;  // relative; large weights cannot meet an absolute tolerance
+constexpr double kStoredShare = 0.6;         // of the free memory, that samples may take
+
+/// The copies of the system that forming and solving it hold at once, and a panel of rows.
+double workspace_bytes(Index unknowns) {
+  return sizeof(double) * static_cast<double>(unknowns) * (7.0 * unknowns + 1024);
+}
+
+void require_room(const Backend& backend, Index unknowns) {
+  if (workspace_bytes(unknowns) > backend.free_bytes())
+    throw MachineError(text("a system of {} unknowns needs {} of memory, and {} is free: lower the degree", unknowns,
+                            bytes_in_words(workspace_bytes(unknowns)), bytes_in_words(backend.free_bytes())));
+}
+
+}  // namespace
+
+Approximation make_approximation(const Plant& plant, int degree) {
+  const Problem& problem = plant.problem;
+  const auto basis = [&](const TermList& given, int lowest, int below_critic) {
+    return make_basis(problem, degree == 0 && !given.empty()
+                                   ? given
+                                   : degrees_from(lowest, (degree > 0 ? degree : kDefaultDegree) - below_critic));
+  };
+  Approximation approximation{basis(problem.basis.critic, 2, 0), basis(problem.basis.actor, 1, 1)};
+  if (approximation.unknowns(problem) > limits::kUnknowns)
+    throw InputError(text("these bases have {} unknown weights, and the limit is {}: lower the degree",
+                          approximation.unknowns(problem), limits::kUnknowns));
+  approximation.initial_policy = [problem, lqr = lqr_actor(plant)](const Exprs& x) {
+    const Symbols names = symbols(problem, x);
+    Exprs v;
+    for (const std::string& formula : problem.solver.initial_policy) v.push_back(parse(formula, names));
+    return v.empty() ? lqr(names) : v;
+  };
+  return approximation;
+}
+
+std::vector<Index> ladder_sizes(Index count, Index unknowns) {
+  std::vector<Index> sizes{count};
+  while (sizes.front() / kRungRatio >= kSamplesPerUnknown * unknowns)
+    sizes.insert(sizes.begin(), sizes.front() / kRungRatio);
+  return sizes;
+}
+
+SampleLadder simulate_ladder(Backend& backend, const SimulatedSamples& simulated, Index count, Index unknowns) {
+  SampleLadder ladder;
+  for (const Index size : ladder_sizes(count, unknowns))
+    ladder.push_back(simulated.draw(
+        backend, size, kStoredShare * backend.shards() * (backend.free_bytes() - workspace_bytes(unknowns))));
+  return ladder;
+}
+
+Contender iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
+                         const SampleLadder& ladder, Weighting weighting, const std::string& method,
+                         int max_iterations) {
+  const Index unknowns = approximation.unknowns(problem), critic_size = approximation.critic.size();
+  if (ladder.back().count < unknowns)
+    throw Refusal(text("too few samples: {} cannot determine {} weights. Record more rows, or lower the degree",
+                       ladder.back().count, unknowns));
+  require_room(context.backend, unknowns);
+  Contender result{method};
+  Vector theta;
+  for (const Samples& samples : ladder) {
+    BellmanSystem system(context, problem, approximation, samples, weighting);
+    const double relative_tolerance = &samples == &ladder.back() ? kRoundingTolerance : kRoughTolerance;
+    result.converged = false;
+    for (int iteration = 0; iteration < max_iterations && !result.converged; ++iteration) {
+      const Vector previous = std::exchange(theta, system.solve(system.form(theta)));
+      const double change = previous.size() > 0 ? (theta - previous).norm() : theta.norm();
+      result.converged =
+          previous.size() > 0 &&
+          change <= std::max(problem.solver.tolerance * std::min(1.0, theta.norm()), relative_tolerance * theta.norm());
+      result.history.push_back({theta.tail(unknowns - critic_size)
+                                    .reshaped<Eigen::RowMajor>(problem.input_count(), approximation.actor.size()),
+                                theta.head(critic_size), change});
+      context.progress.line(text("{}, degree {}, iteration {}: {} samples, the weights moved by {:.3g}", method,
+                                 approximation.critic.degree(), result.history.size(), samples.count, change));
+    }
+  }
+  result.samples = ladder.back().count;
+  result.actor = {approximation.actor, result.history.back().actor};
+  result.critic = {approximation.critic, result.history.back().critic.transpose()};
+  return result;
+}
+
+}  // namespace hjb

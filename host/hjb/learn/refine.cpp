@@ -1,0 +1,178 @@
+#include "hjb/learn/refine.hpp"
+
+#include "hjb/base/linalg.hpp"
+#include "hjb/base/philox.hpp"
+#include "hjb/base/text.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr double kMostTerms = 500;  // of an actor or a critic whose degree is chosen here
+
+/// The highest degree up to `degree` at which a polynomial is still small enough.
+int affordable_degree(const Problem& problem, int degree) {
+  while (degree > 1 && monomial_count(problem.state_count() + 1, degree) > kMostTerms) --degree;
+  return degree;
+}
+
+/// Monomials of z, tempered so that the actor grows only linearly outside the data.
+Basis actor_basis(const Problem& problem, int degree) {
+  Basis basis = make_basis(problem, degrees_from(1, degree));
+  for (int i = 0; const State& state : problem.states)
+    basis.factors[i++] = offset_formula(state.name, state.setpoint, state.box());
+  basis.tempered = degree > 1;
+  return basis;
+}
+
+/// A row of the damped Gauss-Newton step towards (14), v = -G' costate / 2r, for one input. The inputs are a visit, and
+/// the parameters are that input's weights and a unit vector that picks it.
+Program update_row(const Plant& plant, const Basis& basis) {
+  const Problem& problem = plant.problem;
+  Graph graph;
+  const Exprs x = graph.inputs(problem.states.size()), costate = graph.inputs(x.size());
+  const Expr weight = graph.inputs(1)[0];
+  const Features features(basis, symbols(problem, x));
+  Exprs v, u;
+  for (int j = 0; j < problem.input_count(); ++j) {
+    v.push_back(features.dot(graph.parameters(basis.size())));
+    u.push_back(*problem.inputs[j].trim + saturate(problem, j, v[j]).offset);
+  }
+  const Exprs pull = gradient(dot(costate, plant.dynamics(x, u)), u), picked = graph.parameters(u.size());
+  Expr curvature, descent;
+  for (int j = 0; const Input& input : problem.inputs) {
+    const Expr error = -pull[j] / (2 * input.weight) - v[j], slope = saturate(problem, j, v[j]).slope;
+    const Expr per_room =
+        select(less(v[j], 0), 1 / (input.range.low - *input.trim), 1 / (input.range.high - *input.trim));
+    curvature += picked[j] * (slope * sqrt(1 + square(error * per_room)) + 0.01);
+    descent += picked[j++] * slope * error;
+  }
+  const Expr scale = sqrt(weight * curvature);
+  Exprs row = features.times(scale);
+  row.push_back(weight * descent / scale);
+  return graph.compile(row);
+}
+
+/// Policy iteration at one degree.
+class Refiner {
+ public:
+  Refiner(const Context& context, const Plant& plant, const Basis& basis)
+      : context_(context), plant_(plant), loop_(context, plant, basis), equations_(context, update_row(plant, basis)) {}
+
+  /// Takes one step on these starts, and returns the `excess` of the new costs over the old.
+  double improve(Matrix& weights, const Matrix& starts) {
+    const Vector costs = loop_.costs(weights, starts, std::max(10000, 0 * weights.cols()), visits_);
+    settled_ = costs.array().isFinite().cast<double>().mean();
+    const Matrix direction = newton_direction(weights);
+    length_ = std::min(1.0, 2 * length_);
+    for (int attempt = 0; attempt < 5; ++attempt, length_ /= 2) {
+      const Matrix trial = weights + length_ * direction;
+      const Linear& linear = plant_.linear;
+      if (growth_rate(linear.a + linear.b * trial.leftCols(linear.a.cols())) >= 0) continue;
+      if (const double change = excess(loop_.costs(trial, starts), costs); change < 0) return weights = trial, change;
+    }
+    return 0;
+  }
+
+  double settled() const { return settled_; }
+  double length() const { return length_; }
+  double steps() const { return loop_.mean_steps(); }
+
+ private:
+  Matrix newton_direction(const Matrix& weights) {
+    const Index terms = weights.cols(), n = visits_.x.cols();
+    Matrix table(visits_.x.rows(), 2 * n + 1), direction = 0 * weights;
+    table << visits_.x, visits_.costate, visits_.weight;
+    const Stored stored = context_.backend.store(std::move(table));
+    for (Index j = 0; j < weights.rows(); ++j) {
+      Vector parameters(weights.size() + weights.rows());
+      parameters << weights.reshaped<Eigen::RowMajor>(), Vector::Unit(weights.rows(), j);
+      const Matrix sums = equations_.square(stored, {0, stored->rows()}, parameters);
+      Matrix normal = sums.topLeftCorner(terms, terms);
+      normal.diagonal().array() += 1e-5 * sums.diagonal().head(n).mean();
+      if (const auto step = solve_scaled(context_.backend, normal, sums.col(terms).head(terms), true))
+        direction.row(j) = *step;
+    }
+    return direction;
+  }
+
+  const Context& context_;
+  const Plant& plant_;
+  ClosedLoop loop_;
+  NormalEquations equations_;
+  Visits visits_;
+  double length_ = 1, settled_ = 0;
+};
+
+}  // namespace
+
+std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree) {
+  const Problem& problem = plant.problem;
+  const int highest = degree > 0 ? degree : affordable_degree(problem, 7);
+  actor_basis(problem, highest);  // refuses an oversized degree before any work
+  std::vector<Contender> stages;
+  Contender current{"rollout", {{}, plant.lqr.gain}};
+  Draws draws{seed, 0};
+  const Index starts = 512;
+  for (int stage = std::min(3, highest);; stage = std::min(stage + 2, highest)) {
+    Matrix& weights = current.actor.weights;
+    current.actor.basis = actor_basis(problem, stage);
+    weights.conservativeResizeLike(Matrix::Zero(weights.rows(), current.actor.basis.size()));
+    Refiner refiner(context, plant, current.actor.basis);
+    double gain = 0;
+    for (int iteration = 0, idle = 0; iteration < 15 && idle < 2; ++iteration, draws.first += starts) {
+      const Matrix before = weights;
+      const double change = refiner.improve(weights, draw_starts(problem, draws, starts));
+      current.history.push_back({weights, {}, (weights - before).norm()});
+      context.progress.line(text("rollout, degree {}, iteration {}: {:.0f}% settle, cost {:+.3f}% (a {} steps {:.0f})",
+                                 stage, iteration + 1, 100 * refiner.settled(), 100 * change, refiner.length(),
+                                 refiner.steps()));
+      idle = change > -2e-5 ? idle + 1 : 0;
+      gain -= change;
+    }
+    current.samples = draws.first;
+    stages.push_back(current);
+    if (stage == highest || (degree == 0 && gain < 5e-4)) return stages;
+  }
+}
+
+// Every row is a difference of the critic between two states: a visit and the set point, or the two sides of a visit.
+Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
+                     int degree) {
+  constexpr Index kStarts = 256, kVisits = 4000;
+  constexpr double kNudge = 1e-4;  // in boxes
+  const Problem& problem = plant.problem;
+  const Basis basis =
+      make_basis(problem, degrees_from(2, degree > 1 ? degree : std::max(2, affordable_degree(problem, 4))));
+  const Index n = problem.state_count(), count = std::max(kVisits, 3 * basis.size());
+
+  // The smaller starts pin down the quadratic part.
+  Matrix starts(2 * kStarts, n);
+  starts << draw_starts(problem, {seed, 0}, kStarts), draw_starts(problem, {seed, kStarts}, kStarts, 0.3);
+  Visits visits;
+  ClosedLoop(context, plant, actor.basis).costs(actor.weights, starts, count, visits);
+  Matrix table(2 * visits.x.rows(), 2 * n + 2);
+  for (Index k = 0; k < visits.x.rows(); ++k) {
+    const Vector x = visits.x.row(k), box = problem.box();
+    const Vector nudge = Vector::NullaryExpr(n, [&](Index i) { return kNudge * box[i] * uniform(seed + 1, k, i); });
+    const double value = visits.value[k], distance = (x - problem.setpoint()).cwiseQuotient(box).norm();
+    table.row(2 * k) << x.transpose(), problem.setpoint().transpose(), value, 1 / value;
+    table.row(2 * k + 1) << (x + nudge).transpose(), (x - nudge).transpose(), 2 * visits.costate.row(k).dot(nudge),
+        distance / (2 * kNudge * value * std::sqrt(n));
+  }
+
+  Graph graph;
+  const Exprs to = graph.inputs(n), from = graph.inputs(n), given = graph.inputs(2);
+  Exprs row = Features(basis, symbols(problem, to)).times(given[1]);
+  const Exprs subtracted = Features(basis, symbols(problem, from)).times(given[1]);
+  for (size_t k = 0; k < row.size(); ++k) row[k] = row[k] - subtracted[k];
+  row.push_back(given[0] * given[1]);
+  const Stored stored = context.backend.store(std::move(table));
+  const Matrix sums = NormalEquations(context, graph.compile(row)).square(stored, {0, stored->rows()});
+  Matrix normal = sums.topLeftCorner(basis.size(), basis.size());
+  normal.diagonal() *= 1 + 1e-10;
+  const std::optional<Vector> weights =
+      solve_scaled(context.backend, normal, sums.col(basis.size()).head(basis.size()), true);
+  return {basis, weights.value_or(Vector::Zero(basis.size())).transpose()};
+}
+
+}  // namespace hjb

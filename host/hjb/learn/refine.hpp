@@ -1,0 +1,17 @@
+// The model-based iteration (12)-(14) of Luo et al., with the value's gradient taken from costates along rollouts.
+#pragma once
+
+#include "hjb/learn/closed_loop.hpp"
+#include "hjb/learn/contender.hpp"
+
+namespace hjb {
+
+/// Improves on the regulator, and returns an actor for each degree that it tried: rising degrees while they pay, or up
+/// to `degree` if that is positive.
+std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree);
+
+/// A polynomial fitted to an actor's costs and costates. `degree` = 0 chooses one.
+Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
+                     int degree);
+
+}  // namespace hjb

@@ -1,0 +1,181 @@
+#include "hjb/learn/verdict.hpp"
+
+#include "hjb/base/linalg.hpp"
+#include "hjb/base/text.hpp"
+
+namespace hjb {
+namespace {
+
+// What a fit must show.
+constexpr double kLargestError = 0.35;     // held out, of a state's rms rate
+constexpr double kLeastInputGain = 1.15;   // in that error, when an input is left out
+constexpr double kLeastInputShare = 0.15;  // of an input's spread, that is not feedback
+constexpr double kFarthestSetpoint = 3;    // in standard deviations of the data
+
+// What a controller must show.
+constexpr Index kStarts = 1024, kNearStarts = 64;
+constexpr double kNear = 0.05;          // of the ranges
+constexpr double kLargestExcess = 0.2;  // over the regulator
+constexpr double kLostShare = 0.1;      // of the starts, that the regulator settles and it does not
+constexpr double kLeastSettled = 0.1;
+constexpr double kLargestOffset = 0.25;  // in boxes
+constexpr size_t kUnstableRefits = 2;
+constexpr double kLargestRefitCost = 1.5;  // over a refit's own regulator
+
+constexpr const char* kRecordMore =
+    "Record a longer log with a stronger probing signal on every input, and less noise if you can";
+
+/// Whether the loop is stable when the input is computed once a step and acts `delay` steps later.
+bool is_stable_when_sampled(const Linear& linear, const Matrix& gain, double step, int delay) {
+  // A long delay is checked at a coarser step, which keeps the matrix small.
+  const Index n = linear.a.rows(), m = linear.b.cols(), lags = std::min(delay, 16);
+  Matrix joint = Matrix::Zero(n + m, n + m);
+  joint.topRows(n) << linear.a, linear.b;
+  joint = exponential(joint * step * delay / lags);
+  Matrix loop = Matrix::Zero(n + lags * m, n + lags * m);  // on z, then the pending inputs from oldest to newest
+  loop.topLeftCorner(n, n + m) = joint.topRows(n);
+  loop.block(n, n + m, (lags - 1) * m, (lags - 1) * m).setIdentity();
+  loop.bottomLeftCorner(m, n) = gain;
+  return eigenvalues(loop).cwiseAbs().maxCoeff() < 1;
+}
+
+/// Why a gain that works on the fitted model may not work on the plant.
+std::string doubt_about_gain(const Plant& plant, const Fit& fit, const Matrix& gain) {
+  const Problem& problem = plant.problem;
+  const auto linearised = [&](const Model& model) { return linearise(problem, frictionless(problem, model)); };
+  const size_t unstable = std::ranges::count_if(fit.evidence.resampled, [&](const Model& model) {
+    const Linear linear = linearised(model);
+    return growth_rate(linear.a + linear.b * gain) >= 0;
+  });
+  if (unstable > kUnstableRefits)
+    return text(
+        "the logs leave the plant too uncertain, or it cannot be stabilised: the controller is unstable on {} of {} "
+        "refits "
+        "to parts of them. {}",
+        unstable, fit.evidence.resampled.size(), kRecordMore);
+  for (const Model& model : fit.evidence.rewindowed) {
+    const Linear linear = linearised(model);
+    const std::optional<Matrix> cost = cost_of_gain(problem, linear, gain),
+                                own = cost_of_gain(problem, plant.linear, gain);
+    const std::optional<Lqr> best = design_lqr(problem, linear);
+    if (!cost || !best || !own ||
+        cost->trace() / best->p.trace() > kLargestRefitCost * own->trace() / plant.lqr.p.trace())
+      return text(
+          "the fit depends too much on the window's length, as it does when a state is missing from the problem or the "
+          "noise is heavy. {}",
+          kRecordMore);
+  }
+  const int delay = std::max(0, fit.shape.delay);
+  if (!is_stable_when_sampled(plant.linear, gain, fit.data->series().step, delay + 1))
+    return text(
+        "the controller is too fast for the logs' step of {:.3g} s and delay of {} rows: one more row of delay makes "
+        "it "
+        "unstable. Raise the inputs' weights, or record and control at a higher rate",
+        fit.data->series().step, delay);
+
+  const Vector rest =
+      solve_least_squares(plant.linear.a + plant.linear.b * gain, fit.evidence.offset.cwiseQuotient(problem.box()));
+  Index worst = 0;
+  if (rest.cwiseAbs().maxCoeff(&worst) > kLargestOffset)
+    return text(
+        "the set point is not an equilibrium at these trims: {} would come to rest {:.3g} away from it. Correct the "
+        "set "
+        "point, or leave out the trims to have them found",
+        problem.states[worst].name, -rest[worst] * problem.box()[worst]);
+  return "";
+}
+
+std::vector<std::string> describe_effects(const Plant& plant) {
+  const Problem& problem = plant.problem;
+  std::vector<std::string> effects;
+  for (int j = 0; j < problem.input_count(); ++j) {
+    const Vector effect = plant.linear.b.col(j);
+    std::vector<std::string> parts;
+    for (int i = 0; i < problem.state_count(); ++i)
+      if (std::abs(effect[i]) > 0.1 * effect.cwiseAbs().maxCoeff())
+        parts.push_back(text("{} {} ({:+.3g} per second per unit)", problem.states[i].name,
+                             effect[i] > 0 ? "up" : "down", effect[i] * problem.states[i].box()));
+    effects.push_back(text("raising {} {}", problem.inputs[j].name,
+                           parts.empty() ? "does nothing at the set point" : "drives " + join(parts)));
+  }
+  return effects;
+}
+
+}  // namespace
+
+std::string doubt_about_fit(const Fit& fit) {
+  const Evidence& evidence = fit.evidence;
+  const Problem& problem = fit.problem;
+  Index worst = 0;
+  if (const double share = evidence.input_shares.minCoeff(&worst); !(share >= kLeastInputShare))
+    return text(
+        "the input '{}' is pure feedback: only {:.0f}% of its motion is not explained by the states and the other "
+        "inputs, so "
+        "its effect cannot be told from theirs. Record a log with an independent random probing signal added to it",
+        problem.inputs[worst].name, 100 * share);
+  if (!(evidence.input_gains.minCoeff(&worst) >= kLeastInputGain))
+    return text(
+        "the input '{}' has no clear effect on any state: it is dead, too weakly probed, or its column is not aligned "
+        "with "
+        "the states' rows. Check the actuator and the column, and record a log with a stronger probing signal",
+        problem.inputs[worst].name);
+  if (fit.shape.delay < 0)
+    return text(
+        "the states move {} rows before the inputs do. That happens under feedback without probing, and when the "
+        "inputs are "
+        "logged late. Record a log with a random probing signal, and the input on the row where it starts to act",
+        -fit.shape.delay);
+  if (const double error = evidence.errors.maxCoeff(&worst); !(error <= kLargestError))
+    return text(
+        "no model explains the logs: {:.0f}% of the motion of '{}' is unexplained on held-out rows, and the limit is "
+        "{:.0f}%. "
+        "A state or an input may be missing from the problem, or the plant was disturbed. {}",
+        100 * error, problem.states[worst].name, 100 * kLargestError, kRecordMore);
+  if (!(evidence.setpoint_distance <= kFarthestSetpoint))
+    return "the set point is outside the data: each state passes it, but never together. Record a log around the set "
+           "point";
+  return "";
+}
+
+Trial::Trial(const Context& context, const Plant& plant, std::uint64_t seed)
+    : context_(context),
+      plant_(plant),
+      starts_(draw_starts(plant.problem, {~seed, 0}, kStarts)),
+      lqr_costs_(costs(lqr_actor(plant))) {}
+
+Vector Trial::costs(const Expansion& actor) const {
+  return ClosedLoop(context_, plant_, actor.basis).costs(actor.weights, starts_);
+}
+
+Verdict Trial::verdict(const Expansion& actor, const Fit* fit) const {
+  const Problem& problem = plant_.problem;
+  ClosedLoop loop(context_, plant_, actor.basis);
+  const Vector found = loop.costs(actor.weights, starts_), ratios = found.cwiseQuotient(lqr_costs_).array().log();
+  const auto both = ratios.array().isFinite();
+  Verdict verdict{fit ? doubt_about_fit(*fit) : "", settled_share(found), settled_share(lqr_costs_),
+                  std::exp(both.select(ratios, 0).sum() / std::max<double>(1, both.count())), describe_effects(plant_)};
+  if (!verdict.passed()) return verdict;
+
+  const Matrix gain = linear_gain(problem, actor);
+  const double near = settled_share(loop.costs(actor.weights, draw_starts(problem, {}, kNearStarts, kNear)));
+  const char* const mend = "Use the default method, a lower degree or narrower ranges, or record more data";
+  if (verdict.settled < kLeastSettled && verdict.lqr_settled < kLeastSettled) {
+    verdict.refusal = text(
+        "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts in the ranges settle. "
+        "Check that an input acts on every unstable motion, widen the limits or narrow the ranges",
+        100 * verdict.settled);
+  } else if (growth_rate(plant_.linear.a + plant_.linear.b * gain) >= 0 || near < 1) {
+    verdict.refusal =
+        text("the controller fails near the set point: {:.0f}% of the starts there settle. {}", 100 * near, mend);
+  } else if (excess(found, lqr_costs_) > kLargestExcess || verdict.settled < verdict.lqr_settled - kLostShare) {
+    verdict.refusal = text(
+        "the controller is far worse than LQR: it settles {:.0f}% of the starts against {:.0f}%, at {:.2f} times the "
+        "cost. {}",
+        100 * verdict.settled, 100 * verdict.lqr_settled, verdict.cost_ratio, mend);
+  } else if (fit) {
+    verdict.refusal = doubt_about_gain(plant_, *fit, gain);
+  }
+  return verdict;
+}
+
+}  // namespace hjb
