@@ -1,0 +1,192 @@
+#include "hjb/online/identifier.hpp"
+
+#include <bit>
+#include <utility>
+
+#include "hjb/online/cholesky.hpp"
+
+namespace hjb::online {
+namespace {
+
+// Distances are in boxes, and rates in boxes times the task's pace.
+constexpr double kWindowMove = 0.02;
+constexpr double kLongestWindow = 100;
+constexpr double kClearOfNoise = 20;
+constexpr double kAtRest = 1e-3;
+constexpr double kModelError = 0.01;
+constexpr double kPrior = 0.3;
+constexpr double kForgetting = 0.03;
+constexpr double kOffsetTerm = 0.03;
+constexpr double kGainRate = 0.1;
+constexpr double kLeastDither = 0.002;
+constexpr double kMostDither = 0.05;
+constexpr double kNoiseMemory = 200;  // in steps
+constexpr Range kGainFactors{0.05, 20};
+
+}  // namespace
+
+void Identifier::Window::clear() {
+  steps = 0;
+  moved.setZero(), rate.setZero(), terms.setZero(), pushes.setZero(), probes.setZero();
+}
+
+Identifier::Identifier(const Task& task)
+    : step_(task.problem.online.step),
+      pace_(task.pace),
+      most_dither_(task.problem.online.dither.value_or(kMostDither)),
+      box_(task.box) {
+  const Index n = box_.size(), m = task.trim.size(), q = task.drift_basis.size();
+  Vector largest = Vector::Zero(q);
+  for (const Point& sample : task.samples) largest = largest.cwiseMax(sample.drift_terms.cwiseAbs());
+  largest.head(n) = box_;
+  term_scales_ = (largest.array() > 0).select(largest.cwiseInverse(), 0);
+  is_learned_ = Vector::Ones(n);
+  for (const State& state : task.problem.states)
+    if (!state.rate_of.empty()) is_learned_[task.problem.find_state(state.rate_of)] = 0;
+
+  // With no model, the first guess is a plant that settles by itself, which asks little of the inputs.
+  weights_ = Matrix::Zero(q + 1, n);
+  if (!task.warm_start) weights_.diagonal() = -pace_ * is_learned_;
+  factor_ = information_ = kPrior * Matrix::Identity(q + 1, q + 1);
+  gain_factors_ = Vector::Ones(m);
+  slope_ = recent_error_ = error_ = last_error_ = Vector::Zero(n);
+  direction_ = Vector::Zero(q + 1);
+  window_ = last_window_ = latest_ = {0, slope_, slope_, direction_, Matrix::Zero(n, m), Matrix::Zero(n, m)};
+}
+
+void Identifier::restart() {
+  window_.clear(), last_window_.clear();
+  recent_error_.setZero();
+  has_slope_ = false;
+}
+
+bool Identifier::observe(const Point& from, const Point& to, const Vector& d, const Vector& probe) {
+  measure(from, to, d, probe);
+  const bool can_be_checked = has_slope_;
+  if (!track_noise()) {
+    window_.clear(), last_window_.clear();
+    return false;
+  }
+  if (!can_be_checked) return true;
+
+  find_error(latest_, error_);
+  recent_error_ += std::clamp(1e-4 / noise(), 0.02, 0.5) * (error_ - recent_error_);
+
+  window_.steps += 1;
+  window_.moved += latest_.moved, window_.rate += latest_.rate, window_.terms += latest_.terms;
+  window_.pushes += latest_.pushes, window_.probes += latest_.probes;
+  const double distance = to.offset.cwiseQuotient(box_).norm();
+  if (window_.steps >= kLongestWindow || window_.moved.norm() >= kWindowMove * distance + kClearOfNoise * noise())
+    close_window(distance);
+  return true;
+}
+
+/// Fills `latest_` by the trapezoid rule.
+void Identifier::measure(const Point& from, const Point& to, const Vector& d, const Vector& probe) {
+  for (Index i = 0; i < box_.size(); ++i) {
+    const double scale = 1 / box_[i],
+                 known = from.known_drift[i] + to.known_drift[i] + from.friction[i] + to.friction[i];
+    latest_.moved[i] = scale * (to.offset[i] - from.offset[i]);
+    latest_.rate[i] = latest_.moved[i] / step_ - scale * known / 2;
+    for (Index j = 0; j < d.size(); ++j) {
+      const double gain = scale * (from.gain(i, j) + to.gain(i, j)) / 2;
+      latest_.pushes(i, j) = gain * d[j], latest_.probes(i, j) = gain * probe[j];
+    }
+  }
+  const Index q = term_scales_.size();
+  for (Index k = 0; k < q; ++k) latest_.terms[k] = term_scales_[k] * (from.drift_terms[k] + to.drift_terms[k]) / 2;
+  latest_.terms[q] = kOffsetTerm;
+}
+
+/// The second difference of the states that the inputs do not explain has six times the variance of white noise.
+/// False if this one is an outlier. An outlier still raises the estimate a little, in case the noise has grown.
+bool Identifier::track_noise() {
+  error_ = latest_.rate - latest_.pushes.lazyProduct(gain_factors_);
+  const double variance = step_ * step_ * (error_ - slope_).squaredNorm() / (6 * box_.size());
+  slope_ = error_;
+  if (!std::exchange(has_slope_, true)) return true;
+  const double most = 36 * noise_variance_ + kAtRest * kAtRest;
+  noise_samples_ = std::min(noise_samples_ + 1, kNoiseMemory);
+  noise_variance_ += (std::min(most, variance) - noise_variance_) / noise_samples_;
+  if (noise_variance_ < 1e-100) noise_variance_ = 0;  // subnormal numbers are slow
+  return variance <= most;
+}
+
+void Identifier::close_window(double distance) {
+  if (distance > kAtRest + kClearOfNoise * noise()) {
+    const double share = 1 / window_.steps;
+    window_.rate *= share, window_.terms *= share, window_.pushes *= share, window_.probes *= share;
+    find_error(window_, error_);
+    if (last_window_.steps > 0) update_gains();
+    update_drift();
+  } else {
+    window_.clear();
+  }
+  std::swap(window_, last_window_);
+  window_.clear();
+  ++windows_;
+}
+
+void Identifier::find_error(const Window& window, Vector& error) const {
+  for (Index i = 0; i < error.size(); ++i)
+    error[i] =
+        is_learned_[i] * (window.rate[i] - window.pushes.row(i).dot(gain_factors_) - weights_.col(i).dot(window.terms));
+}
+
+/// The error of the drift changes little from one window to the next, while the dither changes sign. So the part of
+/// the error's change that follows the dither's is an error of gain.
+void Identifier::update_gains() {
+  find_error(last_window_, last_error_);
+  const double shortest = step_ * std::min(window_.steps, last_window_.steps);
+  const double doubt =
+      60.0 * noise_variance_ / (shortest * shortest) + 1.0 * (error_ - last_error_).squaredNorm();
+  for (Index j = 0; j < gain_factors_.size(); ++j) {
+    const auto change = window_.probes.col(j) - last_window_.probes.col(j);
+    if (change.squaredNorm() == 0) continue;
+    const double step = kGainRate * change.dot(error_ - last_error_) / (change.squaredNorm() + doubt);
+    gain_factors_[j] = std::clamp(gain_factors_[j] + step, kGainFactors.low, kGainFactors.high);
+  }
+  const double effect = window_.pushes.norm() + error_.norm();
+  surprise_ = std::max(0.98 * surprise_, effect > 0 ? error_.norm() / effect : 0);
+  find_error(window_, error_);
+}
+
+void Identifier::update_drift() {
+  const Vector& terms = window_.terms;
+  const double time = pace_ * step_ * window_.steps;
+  const double weight = 1 / (kModelError * kModelError * terms.squaredNorm() + 2 * noise_variance_ / (time * time));
+  for (Index k = 0; k < terms.size(); ++k) {
+    information_.col(k) = (1 - kForgetting) * information_.col(k) + weight * terms[k] * terms;
+    information_(k, k) += kForgetting * kPrior;
+  }
+  factor_ = information_;
+  if (!factorise(factor_, terms.size())) return;
+  direction_ = weight * terms;
+  substitute(factor_, terms.size(), direction_);
+  for (Index i = 0; i < error_.size(); ++i) weights_.col(i) += error_[i] * direction_;
+}
+
+// The signs are Walsh functions of the window's number, so that no two inputs share a pattern.
+double Identifier::dither(Index input) const {
+  const double size = std::min(most_dither_, kLeastDither + 1.0 * surprise_);
+  return std::popcount(windows_ & (2 * input + 1)) % 2 == 0 ? size : -size;
+}
+
+void Identifier::smooth_drift(const Point& at, Vector& drift) const {
+  for (Index i = 0; i < box_.size(); ++i) {
+    double learned = 0;
+    for (Index k = 0; k < term_scales_.size(); ++k) learned += weights_(k, i) * term_scales_[k] * at.drift_terms[k];
+    drift[i] = at.known_drift[i] + box_[i] * learned;
+  }
+}
+
+void Identifier::present_drift(const Point& at, Vector& drift) const {
+  smooth_drift(at, drift);
+  drift += at.friction + box_.cwiseProduct(kOffsetTerm * weights_.row(term_scales_.size()).transpose() + recent_error_);
+}
+
+Matrix Identifier::drift_weights() const {
+  return box_.asDiagonal() * weights_.topRows(term_scales_.size()).transpose() * term_scales_.asDiagonal();
+}
+
+}  // namespace hjb::online

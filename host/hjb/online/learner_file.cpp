@@ -1,0 +1,125 @@
+// A learner's state as versioned JSON. Each part lists its own members in `keys`, which the reader and writer follow.
+#include <nlohmann/json.hpp>
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/json.hpp"
+#include "hjb/base/limits.hpp"
+#include "hjb/base/text.hpp"
+#include "hjb/online/learner.hpp"
+#include "hjb/policy/policy_file.hpp"
+
+namespace hjb::online {
+namespace {
+
+constexpr std::string_view kKind = "hjb online learner";
+constexpr int kFormat = 1;
+
+struct Writer {
+  Json json;
+
+  template <class T>
+  void operator()(const char* name, T& member) {
+    if constexpr (std::is_same_v<T, Vector>) {
+      json[name] = json_list(member);
+    } else if constexpr (std::is_same_v<T, Matrix>) {
+      json[name] = json_rows(member);
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      json[name] = member;
+    } else {
+      Writer inner;
+      member.keys(inner);
+      json[name] = std::move(inner.json);
+    }
+  }
+};
+
+/// Arrays must have the sizes that the members have already.
+struct Reader {
+  const Json& json;
+
+  template <class T>
+  void operator()(const char* name, T& member) const {
+    if constexpr (std::is_same_v<T, Vector>) {
+      member = matrix_from_json(Json::array({json.at(name)}), 1, member.size()).transpose();
+    } else if constexpr (std::is_same_v<T, Matrix>) {
+      member = matrix_from_json(json.at(name), member.rows(), member.cols());
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      json.at(name).get_to(member);
+    } else {
+      const Reader inner{json.at(name)};
+      member.keys(inner);
+    }
+  }
+};
+
+/// What gives the saved numbers their meaning, and so must not change.
+Json identity(const Task& task) {
+  Json ranges, limits = Json::array();
+  for (const State& state : task.problem.states) ranges.push_back({state.range->low, state.range->high});
+  for (const Limit& limit : task.limits) limits.push_back(limit.formula);
+  return {{"states", task.problem.state_names()},
+          {"inputs", task.problem.input_names()},
+          {"setpoint", json_list(task.setpoint)},
+          {"ranges", ranges},
+          {"step", task.problem.online.step},
+          {"critic_terms", term_names(task.critic_basis)},
+          {"drift_terms", term_names(task.drift_basis)},
+          {"limits", limits}};
+}
+
+void require_same(const Json& saved, const std::string& key, const Json& present) {
+  if (saved.at(key) != present)
+    throw InputError(text("it was saved with {} = {}, but the problem has {}", key, saved[key].dump(), present.dump()));
+}
+
+/// A learner like the saved one, before it had learned anything.
+Learner untrained(Problem problem, const Json& json) {
+  if (!json.is_object() || json.value("format", "") != kKind) throw InputError("it is not a saved online learner");
+  if (const int version = json.at("version"); version != kFormat)
+    throw InputError(text("it has format version {}, and this hjb reads version {}", version, kFormat));
+  const Json& saved = json.at("problem");
+  require_same(saved, "states", problem.state_names());
+  const Matrix ranges = matrix_from_json(saved.at("ranges"), problem.state_count(), 2);
+  for (Index i = 0; i < ranges.rows(); ++i)
+    problem.states[i].range = problem.states[i].range.value_or(Range{ranges(i, 0), ranges(i, 1)});
+
+  LearnerOptions options{method_named(json.at("method").get<std::string>())};
+  if (json.contains("warm_start")) options.warm_start = parse_policy(json["warm_start"].dump(), "its warm start");
+  Learner learner(problem, options);
+  const Json present = identity(learner.task());
+  for (const auto& [key, value] : present.items()) require_same(saved, key, value);
+  return learner;
+}
+
+}  // namespace
+
+std::string Learner::state_text() const {
+  if (!weights_.allFinite() || !std::isfinite(bellman_multiplier() + laws_.multipliers().sum()))
+    throw Refusal("the learner's weights are no longer finite, so it was not saved");
+  Writer writer{{{"format", kKind}, {"version", kFormat}, {"method", name_of(method_)}, {"problem", identity(task_)}}};
+  writer("learned", const_cast<Learner&>(*this));  // `keys` serves the reader too, but the writer changes nothing
+  if (task_.warm_start) writer.json["warm_start"] = parse_json(policy_text(*task_.warm_start));
+  return json_text(writer.json);
+}
+
+void Learner::save(const Path& path) const { write_file(path, state_text()); }
+
+Learner Learner::from_state_text(const Problem& problem, std::string_view content, std::string_view source) {
+  try {
+    const Json json = parse_json(content);
+    Learner learner = untrained(problem, json);
+    Reader{json}("learned", learner);
+    if (!learner.task_.evaluate(learner.x_, learner.last_)) throw InputError("its last state is out of reach");
+    return learner;
+  } catch (const Json::exception& error) {
+    throw InputError(text("cannot resume from {}: it is damaged: {}", source, error.what()));
+  } catch (const InputError& error) {
+    throw InputError(text("cannot resume from {}: {}", source, error.what()));
+  }
+}
+
+Learner Learner::resume(const Problem& problem, const Path& path) {
+  return from_state_text(problem, read_file(path, 2 * limits::kPolicyBytes), path.string());
+}
+
+}  // namespace hjb::online

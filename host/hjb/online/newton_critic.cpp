@@ -1,0 +1,167 @@
+#include "hjb/online/newton_critic.hpp"
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/linalg.hpp"
+#include "hjb/online/cholesky.hpp"
+
+namespace hjb::online {
+namespace {
+
+constexpr double kSamplesAStep = 4;
+constexpr double kLeastDamping = 0.5;
+constexpr double kLeastDescent = 0.1;
+constexpr int kFirstSweeps = 60;
+constexpr double kLargestValue =
+    1e12;  // times the cost over the damping: V has no bound if the model is beyond control
+
+Vector squared_distances(const Task& task) {
+  return Vector::NullaryExpr(std::ssize(task.samples),
+                             [&](Index k) { return task.samples[k].offset.cwiseQuotient(task.box).squaredNorm(); });
+}
+
+Matrix sampled_terms(const Task& task) {
+  return Matrix::NullaryExpr(task.critic_basis.size(), std::ssize(task.samples),
+                             [&](Index term, Index k) { return task.samples[k].terms[term]; });
+}
+
+}  // namespace
+
+Vector fit_weights(const Task& task, const Vector& values) {
+  const Vector relative = squared_distances(task).cwiseInverse();
+  const Matrix rows = relative.asDiagonal() * sampled_terms(task).transpose();
+  const Vector scale = (rows.colwise().norm().array() + 1e-300).inverse();
+  return scale.asDiagonal() * solve_least_squares(rows * scale.asDiagonal(), relative.cwiseProduct(values));
+}
+
+NewtonCritic::NewtonCritic(const Task& task)
+    : terms_(sampled_terms(task)),
+      importance_(squared_distances(task).array().pow(-2.0)),
+      curvatures_(task.curvatures),
+      damping_(task.pace),
+      projection_(task, LimitKind::input) {
+  const Index n = task.box.size(), p = terms_.rows();
+  gram_ = Matrix::Zero(p, p), hessian_ = Matrix::Zero(n, n);
+  moment_ = row_ = trial_ = Vector::Zero(p);
+  slope_ = rate_ = Vector::Zero(n);
+  target_ = d_ = Vector::Zero(task.trim.size());
+}
+
+Vector NewtonCritic::start(const Task& task, const Identifier& model, const Vector& weights) {
+  const Vector distances = squared_distances(task);
+  double cost = 0;
+  for (const Point& sample : task.samples) cost += sample.cost;
+  const Vector bowl = fit_weights(task, cost / (task.pace * distances.sum()) * distances);
+  const auto is_positive = [&](const Vector& v) { return is_bowl(v) && (terms_.transpose() * v).minCoeff() > 0; };
+  if (!is_positive(bowl))
+    throw InputError("basis.critic: these terms cannot make a value function that is positive: add the degree 2");
+
+  Vector result = weights.size() > 0 ? weights : bowl;
+  for (int doublings = 0; doublings < 100 && !is_positive(result); ++doublings)
+    result = weights + std::ldexp(1e-6, doublings) * bowl;
+  if (weights.size() == 0)
+    while (visited_ < kFirstSweeps * task.samples.size()) advance(task, model, result);
+  return result;
+}
+
+void NewtonCritic::advance(const Task& task, const Identifier& model, Vector& weights) {
+  for (int k = 0; k < kSamplesAStep; ++k) {
+    visit(task, model, weights, visited_++ % task.samples.size());
+    if (visited_ % task.samples.size() == 0) finish_sweep(weights);
+  }
+}
+
+void NewtonCritic::visit(const Task& task, const Identifier& model, const Vector& weights, Index sample) {
+  const Point& at = task.samples[sample];
+  slope_ = at.term_slopes.lazyProduct(weights);
+  model.smooth_drift(at, rate_);
+  greedy_input(task, at, slope_, model.gain_factors(), target_);
+  choose_input(task, at);
+  double cost = at.cost;
+  for (Index j = 0; j < d_.size(); ++j) {
+    rate_ += model.gain_factors()[j] * d_[j] * at.gain.col(j);
+    cost += task.input_weights[j] * d_[j] * d_[j];
+  }
+  const double value = at.terms.dot(weights), value_rate = slope_.dot(rate_), importance = importance_[sample];
+  growth_ = std::max(growth_, value_rate / value);
+  total_cost_ += cost, total_value_ += value;
+  for (Index k = 0; k < row_.size(); ++k) {
+    row_[k] = damping_ * at.terms[k] - at.term_slopes.col(k).dot(rate_);
+    gram_.col(k).head(k + 1) += importance * row_[k] * row_.head(k + 1);
+    moment_[k] += importance * row_[k] * (cost + value_rate);
+  }
+}
+
+/// The best input within the limits. Where that cannot make V fall, the Bellman equality has no solution and V would
+/// grow for ever; there the limits are relaxed, on this model only, just enough that it falls.
+void NewtonCritic::choose_input(const Task& task, const Point& at) {
+  d_ = target_;
+  if (task.limits.empty()) return;
+  projection_.solve(target_, at.limits);
+  if (!projection_.is_limited()) return;
+  const auto descent = [&](const Vector& d) { return 2 * target_.cwiseProduct(task.input_weights).dot(d); };
+  const Vector& limited = projection_.result();
+  const double lacking = slope_.dot(rate_) - descent(limited) + kLeastDescent * at.cost;
+  const double available = descent(target_) - descent(limited);
+  const double relaxation = lacking <= 0 ? 0 : lacking < available ? lacking / available : 1;
+  d_ = limited + relaxation * (target_ - limited);
+}
+
+void NewtonCritic::finish_sweep(Vector& weights) {
+  // With a damping below V's growth, the equation would be that of an unstable policy.
+  const double settling = total_cost_ / total_value_, growth = std::min(growth_, 50.0 * settling);
+  if (damping_ >= growth && solve_for_change()) {
+    const double share = safe_share(weights);
+    weights += share * moment_;
+    caution_ = std::clamp(share < 1 ? 2 * caution_ : caution_ / 2, 1.0, 64.0);
+  }
+  if (const double damping = caution_ * kLeastDamping * settling + 2 * growth; std::isnormal(damping))
+    damping_ = damping;
+  gram_.setZero(), moment_.setZero();
+  growth_ = total_cost_ = total_value_ = 0;
+}
+
+/// Leaves the change of the weights in `moment_`. The ridge lets terms depend on one another.
+bool NewtonCritic::solve_for_change() {
+  gram_.diagonal().array() = gram_.diagonal().array() * (1 + 1e-10) + 1e-300;
+  if (!factorise(gram_, gram_.rows())) return false;
+  substitute(gram_, gram_.rows(), moment_);
+  return std::isfinite(moment_.sum());
+}
+
+/// The share of the change that at most halves or doubles V at every sample, and keeps it a bowl at the set point.
+double NewtonCritic::safe_share(const Vector& weights) {
+  double share = 1;
+  for (const auto& terms : terms_.colwise()) {
+    const double value = terms.dot(weights), change = terms.dot(moment_);
+    const double room = change < 0                                       ? value / 2
+                        : value < kLargestValue * total_cost_ / damping_ ? 1.0 * value
+                                                                         : 0;
+    if (share * std::abs(change) > room) share = std::max(0.0, room / std::abs(change));
+  }
+  for (int halvings = 0; halvings < 4; ++halvings, share /= 2)
+    if (trial_ = weights + share * moment_; is_bowl(trial_)) return share;
+  return 0;
+}
+
+double NewtonCritic::loop_rate(const Task& task, const Point& at, const Vector& gain_factors, const Vector& weights) {
+  find_hessian(weights);
+  double rate = 0;
+  for (Index j = 0; j < gain_factors.size(); ++j) {
+    rate_ = gain_factors[j] * at.gain.col(j).cwiseQuotient(task.box);
+    rate += rate_.dot(hessian_.lazyProduct(rate_)) / (2 * task.input_weights[j]);
+  }
+  return rate;
+}
+
+void NewtonCritic::find_hessian(const Vector& weights) {
+  Vector::Map(hessian_.data(), hessian_.size()) = curvatures_.lazyProduct(weights);
+}
+
+/// Whether the Hessian at the set point is positive semidefinite.
+bool NewtonCritic::is_bowl(const Vector& weights) {
+  find_hessian(weights);
+  hessian_.diagonal().array() += 1e-9 * hessian_.trace() + 1e-300;
+  return factorise(hessian_, hessian_.rows());
+}
+
+}  // namespace hjb::online

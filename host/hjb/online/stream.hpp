@@ -1,0 +1,15 @@
+// The learner behind a line protocol, for a rig or another simulator (docs/online.md).
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+
+#include "hjb/online/learner.hpp"
+
+namespace hjb::online {
+
+/// Answers each line of `in` with one flushed line of `out`, until either ends. A line is a state, as numbers between
+/// commas or spaces, or the word `reset`; any other gets the safe input. Every input is within the limits.
+void serve(Learner& learner, std::istream& in, std::ostream& out, const std::function<void(const std::string&)>& warn);
+
+}  // namespace hjb::online
