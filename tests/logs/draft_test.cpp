@@ -71,6 +71,11 @@ TEST(Draft, TakesArraysPeriodsAndRunColumns) {
   EXPECT_THAT([&] { draft(log, {}); }, fails_with("--period"));
 }
 
+TEST(Draft, LeavesOutCopiesOfAColumn) {
+  const std::string log = "t,x,y,u,u2,x2\n0,1,-1,2,2,1\n0.1,-1,1,0,0,-1\n";
+  EXPECT_THAT(parse_problem(draft(log, {.inputs = {"u"}})).state_names(), ElementsAre("x", "y"));
+}
+
 TEST(Draft, RefusesBadChoices) {
   EXPECT_THAT([] { draft(kPlain, {.inputs = {"levl"}}); }, fails_with("did you mean 'level'"));
   EXPECT_THAT([] { draft(kPlain, {.inputs = {"gain"}}); }, fails_with("no numbers that vary"));

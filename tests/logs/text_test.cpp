@@ -96,6 +96,7 @@ TEST(Text, WhatIsAmbiguousOrWrongIsNamed) {
       {"t motor temp x u\n0 20 1 2\n1 20 1 2\n", "short of the header's 5 cells"},
       {"t,x,u,note\n0,1,2,\"oops\n1,1,2,a\n2,1,2,5\"\n", "line 2: a quote is not closed"},
       {kClean + "t,u,x\n" + kRows, "line 6: this header differs from that on line 1"},
+      {replaced(std::string(limits::kLogColumns, ','), ",", "a,"), "limit of 100000 columns"},
       {kClean + std::string(limits::kLogLineBytes + 1, '1'), "line 6 is longer than the limit"}};
   for (const auto& [content, cause] : cases) EXPECT_THAT(reading(content), fails_with(cause)) << content.substr(0, 99);
   EXPECT_THAT([] { read_logs(small_problem(), {Path("/no/such.csv")}); }, fails_with("cannot read /no/such.csv"));

@@ -15,6 +15,6 @@ inline constexpr size_t kProblemBytes = 4'000'000;
 inline constexpr size_t kPolicyBytes = 64'000'000;
 inline constexpr size_t kLogLineBytes = 1'000'000;
 inline constexpr size_t kLogPreambleBytes = 2'000'000;  // up to the end of the header
-inline constexpr size_t kLogColumns = 100'000;          // of a .npy or .mat file
+inline constexpr size_t kLogColumns = 100'000;
 
 }  // namespace hjb::limits

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 #include "hjb/base/text.hpp"
 #include "hjb/logs/headings.hpp"
@@ -108,7 +109,7 @@ std::optional<long double> clock_after_date(std::string_view cell) {
 
 }  // namespace
 
-std::optional<double> CellParser::unusual_number(std::string_view cell) {
+bool CellParser::read_unusual_number(std::string_view cell, double& value) {
   constexpr std::string_view kNoBreakSpace = "\u00A0", kMinus = "\u2212";
   std::string_view digits = cell;
   while (digits.starts_with(kNoBreakSpace)) digits.remove_prefix(kNoBreakSpace.size());
@@ -121,31 +122,34 @@ std::optional<double> CellParser::unusual_number(std::string_view cell) {
   const size_t length = digits.copy(copy.data(), copy.size()), comma = digits.find(',');
   const bool has_comma = length > 0 && comma < length - 1;
   if (has_comma) copy[comma] = '.';
-  double value = 0;
-  const auto [end, error] = std::from_chars(copy.data(), copy.data() + length, value);
+  value = kMissing;  // and so it stays beyond the range of a double
+  const char* end = std::from_chars(copy.data(), copy.data() + length, value).ptr;
   if (length == 0 || digits[0] == '-' || end != copy.data() + length || length < digits.size())
-    return means_missing(whole) ? std::optional(kMissing) : std::nullopt;
-  if (error != std::errc()) return kMissing;  // beyond the range of a double
+    return means_missing(whole);
 
   if (has_comma && with_comma_.empty()) with_comma_ = cell;
   if (has_comma && !comma_is_decimal_) comma_is_decimal_ = !could_be_grouped(digits, comma);
   if (!has_comma && with_point_.empty() && digits.find('.') != std::string_view::npos) with_point_ = cell;
-  return negative ? -value : value;
+  if (negative) value = -value;
+  return true;
 }
 
-std::optional<long double> CellParser::time(std::string_view cell) {
+bool CellParser::read_time(std::string_view cell, long double& value) {
   constexpr double kLosesDigits = 1e5;
-  if (const std::optional<double> value = number(cell))
-    return *value > kLosesDigits ? exact_decimal(cell).value_or(*value) : *value;
+  double count = 0;
+  if (read_number(cell, count)) {
+    value = count > kLosesDigits ? exact_decimal(cell).value_or(count) : count;
+    return true;
+  }
   std::optional<long double> seconds = iso_8601(cell);
   if (!seconds) seconds = clock_after_date(cell);
   if (const size_t length = cell.find_last_of(kDigits) + 1; !seconds && length > 0) {
     const std::string unit = time_unit_named(cell.substr(length));
-    if (const auto count = unit.empty() ? std::nullopt : number(cell.substr(0, length)))
-      seconds = *count * kSecondsPerUnit.at(unit);
+    if (!unit.empty() && read_number(cell.substr(0, length), count)) seconds = count * kSecondsPerUnit.at(unit);
   }
-  saw_seconds_ |= seconds.has_value();
-  return seconds;
+  if (!seconds) return false;
+  value = *seconds;
+  return saw_seconds_ = true;
 }
 
 std::string CellParser::doubt(char separator) const {
@@ -156,5 +160,12 @@ std::string CellParser::doubt(char separator) const {
     return text("the comma in '{}' could be a decimal mark or separate thousands", with_comma_);
   return "";
 }
+
+bool is_text(std::string_view cell) {
+  long double ignored = 0;
+  return !CellParser().read_time(cell, ignored);
+}
+
+bool is_number(std::string_view cell) { return !means_missing(cell) && !is_text(cell); }
 
 }  // namespace hjb::logs

@@ -57,7 +57,7 @@ class Reader {
     // Remarks at the end of a row are often left out. Between blanks, a cell left out moves the rest.
     whole_ = header_.separator == kBlanks ? width : last_wanted_ + 1;
     for (size_t k = whole_; k < std::min(width, cells_.size()); ++k)
-      if (!cells_[k].empty() && CellParser().number(cells_[k])) whole_ = k + 1;
+      if (is_number(cells_[k])) whole_ = k + 1;
   }
 
   void read_line() {
@@ -99,9 +99,7 @@ class Reader {
       throw InputError(text("{}, line {}: a quote is not closed: close it or remove it", table_.name, first));
   }
 
-  bool has_numbers() const {
-    return cells_.size() >= whole_ && !cells_[last_wanted_].empty() && CellParser().time(cells_[last_wanted_]);
-  }
+  bool has_numbers() const { return cells_.size() >= whole_ && is_number(cells_[last_wanted_]); }
 
   /// For a last line without a line end. Many whole files end so, and a number cut short is still a number: it is
   /// taken as cut if it is shorter than those above it.
@@ -125,17 +123,12 @@ class Reader {
 
   /// Returns the position of a requested cell that is text, or -1.
   int parse_row() {
-    if (const int k = positions_.time; k >= 0) {
-      const std::optional<long double> stamp = parser_.time(cells_[k]);
-      if (!stamp) return k;
-      stamp_ = *stamp;
-    }
+    if (const int k = positions_.time; k >= 0 && !parser_.read_time(cells_[k], stamp_)) return k;
     for (size_t i = 0; i < row_.size(); ++i) {
       const int k = positions_.signals[i];
-      if (k < 0) continue;
-      const std::optional<double> value = parser_.number(cells_[k]);
-      if (!value && !request_.lenient) return k;
-      row_[i] = value.value_or(kMissing);
+      if (k < 0 || parser_.read_number(cells_[k], row_[i])) continue;
+      if (!request_.lenient) return k;
+      row_[i] = kMissing;
     }
     return -1;
   }
@@ -145,7 +138,7 @@ class Reader {
     const size_t width = header_.headings.size();
     if (cells_.size() <= width) return;
     if (std::all_of(cells_.begin() + width, cells_.end(), [](std::string_view cell) { return cell.empty(); })) return;
-    if (!CellParser().time(cells_[width - 1]) || cells_[width].starts_with('#')) return;
+    if (is_text(cells_[width - 1]) || cells_[width].starts_with('#')) return;
     fail(text("{} cells, but the header on line {} names {}: name every column{}", cells_.size(), header_.line, width,
               header_.separator == ',' ? ", and separate the cells with ; if numbers have decimal commas" : ""));
   }

@@ -22,6 +22,7 @@ struct Signal {
   std::string heading, name, rate_of;
   Range seen{kInfinity, -kInfinity};
   double mean = 0;
+  double fingerprint = 0;  // equal for copies of a column
 
   bool varies() const { return seen.low < seen.high && std::isfinite(seen.high - seen.low); }
   double setpoint() const { return seen.contains(0) || !rate_of.empty() ? 0 : mean; }
@@ -86,7 +87,7 @@ class Survey {
     throw InputError(text("{} has no column '{}'; {}", paths_[0].string(), word, suggestion(word, known)));
   }
 
-  /// Finds the range of each signal over all logs, and its mean in the first.
+  /// Finds the range of each signal over all logs, and its mean in the last.
   void measure() {
     for (const Path& path : paths_) {
       const Table table = read(path, signals);
@@ -98,6 +99,7 @@ class Survey {
           if (!std::isfinite(value)) continue;
           signal.seen = {std::min(signal.seen.low, value), std::max(signal.seen.high, value)};
           signal.mean += (value - signal.mean) / ++count;
+          signal.fingerprint += value * std::sqrt(count + 0.1);
         }
       }
     }
@@ -114,15 +116,17 @@ class Survey {
     const std::vector<Run> runs = logs::cut_into_runs(table, count);
     std::set<std::string> names;
     for (const Signal& signal : signals) names.insert(signal.name);
-    for (int i = 0; i < count; ++i) {
-      const bool is_derived = std::ranges::any_of(derived, [&](auto& w) { return named(w).name == states[i].name; });
-      if (is_derived) states.push_back(derived_rate(table, runs, i, states[i].name, names));
-      // A rate comes after its state, so that none is its own.
-      for (int j = i + 1; j < count && !is_derived; ++j) {
+    for (int i = 0; i < count; ++i)
+      if (std::ranges::any_of(derived, [&](const std::string& word) { return named(word).name == states[i].name; }))
+        states.push_back(derived_rate(table, runs, i, states[i].name, names));
+    // A rate comes after its state, so that none is its own.
+    for (int j = 1; j < count; ++j) {
+      double best = 0.95;
+      for (int i = 0; i < j; ++i) {
+        if (std::ranges::count(states, states[i].name, &Signal::rate_of) > 0) continue;
         const logs::RateFit fit = logs::fit_rate(table, runs, i, j, false);
-        if (!states[j].rate_of.empty() || fit.correlation < 0.95 || std::abs(fit.slope - 1) > 0.1) continue;
-        states[j].rate_of = states[i].name;
-        break;
+        if (fit.correlation > best && std::abs(fit.slope - 1) < 0.1)
+          best = fit.correlation, states[j].rate_of = states[i].name;
       }
     }
   }
@@ -265,7 +269,10 @@ std::string draft_problem(const std::vector<Path>& paths, const DraftOptions& op
   std::vector<std::string> left_out;
   for (const Signal& signal : survey.signals) {
     if (used.contains(signal.name)) continue;
-    options.states.empty() && signal.varies() ? states.push_back(signal) : left_out.push_back(signal.name);
+    const auto is_copy = [&](const Signal& other) { return other.fingerprint == signal.fingerprint; };
+    const bool is_new =
+        signal.varies() && std::ranges::none_of(inputs, is_copy) && std::ranges::none_of(states, is_copy);
+    options.states.empty() && is_new ? states.push_back(signal) : left_out.push_back(signal.name);
   }
   if (states.empty() || states.size() > limits::kStates)
     throw InputError(

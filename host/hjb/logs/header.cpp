@@ -17,13 +17,6 @@ constexpr size_t kMostUnitsRows = 2;
 
 bool is_within_reach(const Lines& lines) { return lines.bytes_read() <= limits::kLogPreambleBytes; }
 
-bool is_number(std::string_view cell) {
-  const std::optional<long double> value = CellParser().time(cell);
-  return value && (*value == *value || lower_case(cell).ends_with("nan"));
-}
-
-bool is_text(std::string_view cell) { return !CellParser().time(cell); }
-
 Cells cells_of(std::string_view line, char separator) {
   Cells cells;
   split(line, separator, cells);
@@ -68,6 +61,9 @@ Candidate best_reading(const Lines& lines, const Request& request) {
     if (separator != kBlanks && line.find(separator) == std::string_view::npos) continue;
     Candidate reading{
         {separator, headings_of(line, separator), lines.number(), is_comment(line), line.starts_with(' ')}};
+    if (reading.header.headings.size() == limits::kLogColumns)
+      throw InputError(text("{}, line {} reaches the limit of {} columns: a log has a row for each sample",
+                            lines.name(), lines.number(), limits::kLogColumns));
     reading.absent = count_absent(reading.header.headings, request);
     if (reading.absent < best.absent) best = std::move(reading);
   }
@@ -114,6 +110,7 @@ size_t names_over_numbers(const std::vector<Heading>& headings, Cells row) {
 std::vector<Heading> headings_of(std::string_view line, char separator) {
   std::vector<Heading> headings;
   for (const std::string_view cell : cells_of(uncommented(line), separator)) {
+    if (headings.size() == limits::kLogColumns) break;
     std::string words(cell);
     for (size_t at = 0; (at = words.find("\"\"", at)) != std::string::npos; ++at) words.erase(at, 1);
     if (separator == kBlanks && !headings.empty() && (cell.starts_with('[') || cell.starts_with('(')) &&

@@ -1,6 +1,7 @@
 // What the reader of each file format is asked for, and what it returns.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <optional>
@@ -41,7 +42,7 @@ struct Table {
   std::vector<std::string> notes;
 
   void add_time(long double stamp) {
-    if (!origin && stamp - stamp == 0) origin = stamp;
+    if (!origin && std::isfinite(stamp)) origin = stamp;
     time.values.push_back(static_cast<double>(stamp - origin.value_or(0)));
   }
 };

@@ -184,6 +184,16 @@ void append_json(toml::array& list, const Json& json) {
   }
 }
 
+/// toml++ limits the nesting of values, but a key such as a.a.a... can overflow its stack.
+bool has_endless_key(std::string_view toml) {
+  constexpr int kMostParts = 1000;
+  int parts = 0;
+  return std::ranges::any_of(toml, [&](char c) {
+    if (std::string_view("=+*/^(),\n").find(c) != std::string_view::npos) parts = 0;
+    return c == '.' && ++parts > kMostParts;
+  });
+}
+
 // ---- Writing. What is empty becomes null, and is left out. ----
 
 struct Writer {
@@ -235,6 +245,7 @@ Problem load_problem(const Path& path) { return parse_problem(read_file(path, li
 Problem parse_problem(std::string_view toml, std::string_view source) {
   if (toml.starts_with("\xFF\xFE") || toml.starts_with("\xFE\xFF"))
     throw InputError(text("{} is UTF-16 text: save it as UTF-8", source));
+  if (has_endless_key(toml)) throw InputError(text("{}: a key is nested too deeply", source));
   try {
     return read_problem(toml::parse(toml), source);
   } catch (const toml::parse_error& error) {
