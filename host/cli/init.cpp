@@ -1,4 +1,5 @@
 // hjb init: prints a problem file drafted from logs.
+#include <cmath>
 #include <iostream>
 
 #include "cli/commands.hpp"
@@ -19,7 +20,7 @@ class Init : public Command {
   }
 
   void run() override {
-    if (!(draft_.period >= 0 && draft_.period < 1e100)) throw InputError("--period must be a positive number");
+    if (draft_.period < 0 || !std::isfinite(draft_.period)) throw InputError("--period must be a positive number");
     if (draft_.period > 0 && !draft_.time.empty()) throw InputError("give --time or --period, not both");
     std::cout << draft_problem({logs_.begin(), logs_.end()}, draft_);
   }

@@ -47,12 +47,15 @@ TEST(Time, MayBeWrittenInManyWays) {
 TEST(Time, TakesItsUnitFromTheProblemOrTheFile) {
   const std::vector<std::string> ms{"1000", "1250", "1500", "1750"};
   expect_sample(read_text(stamped("t,x,u", ms), small_problem({.time_unit = "ms"})));
-  for (const char* header : {"t,x,u\nms,m,V", "t,x,u\n# ms,m,V", "Time [msec],x,u", "time_ms,x,u"}) {
+  for (const char* header : {"t,x,u\nms,m,V", "t,x,u\n# ms,m,V", "Time [msec],x,u", "time_ms,x,u", "time_ms,x,u\n-,m,V",
+                             "t (ms since boot),x,u"}) {
     const Log log = read_text(stamped(header, ms));
     expect_sample(log);
     EXPECT_THAT(log.notes, has_note("time is in ms"));
     EXPECT_THAT(reading(stamped(header, ms), small_problem({.time_unit = "us"})), fails_with("is in ms, but"));
   }
+  for (const char* header : {"t,x,u\nticks,m,V", "t [10 ms],x,u", "t [1/100 s],x,u"})
+    EXPECT_THAT(reading(stamped(header, ms)), fails_with("not seconds")) << header;
   const std::string ns =
       stamped("t,x,u", {"1700000000000000111", "1700000000250000111", "1700000000500000111", "1700000000750000111"});
   expect_sample(read_text(ns, small_problem({.time_unit = "ns"})));

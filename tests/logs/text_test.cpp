@@ -112,7 +112,7 @@ TEST(Text, ExactNamesComeBeforeOtherCases) {
 
 TEST(Text, MissingValuesSplitARunAndAreCounted) {
   for (const std::string missing : {"", "NA", "NaN", "nan", "-nan(ind)", "#N/A", "null", "inf", "1e999", "\"\""}) {
-    const Log log = read_text(kClean + "1," + missing + ",0\n1.25,8,0\n1.5,9,0\n");
+    const Log log = read_text(text("{}1,{},0\n1.25,8,0\n1.5,9,0\n", kClean, missing));
     EXPECT_THAT(lengths(log), ElementsAre(4, 2)) << missing;
     EXPECT_THAT(log.notes, has_note("dropped 1 row with missing values (1 in 'x')"));
   }
@@ -140,7 +140,8 @@ TEST(Text, ALastLineCutAnywhereIsDroppedAndReported) {
 
 TEST(Text, JoinedLogsAreSeparateRuns) {
   for (const std::string header : {"t,x,u\n", "# t,x,u\n", "\xEF\xBB\xBFt,x,u\ns,m,V\n"})
-    EXPECT_THAT(lengths(read_text(header + kRows + header + kRows, small_problem({.period = 1}))), ElementsAre(4, 4));
+    EXPECT_THAT(lengths(read_text(text("{0}{1}{0}{1}", header, kRows), small_problem({.period = 1}))),
+                ElementsAre(4, 4));
 }
 
 TEST(Text, LineEndsMayFallAcrossBlocks) {

@@ -111,9 +111,18 @@ std::string time_unit_named(std::string_view spelling) {
 }
 
 std::string stated_time_unit(const Column& column) {
-  if (!column.unit.empty()) return time_unit_named(column.unit);
+  if (std::string unit = time_unit_named(column.unit.substr(0, column.unit.find(" since"))); !unit.empty()) return unit;
   const std::string_view last = std::string_view(column.heading).substr(column.heading.find_last_of("_ /") + 1);
-  return last.size() == 1 && column.heading.size() == 1 ? "" : time_unit_named(last);
+  return column.heading.size() == 1 || last.ends_with(']') || last.ends_with(')') ? "" : time_unit_named(last);
+}
+
+bool states_other_time_unit(const Column& column) {
+  constexpr std::string_view kCounts[] = {"d", "day", "tick", "sample", "count", "cycle", "step", "frame"};
+  return stated_time_unit(column).empty() && std::ranges::any_of(words_of(column.unit), [&](std::string word) {
+           if (!time_unit_named(word).empty()) return true;
+           if (word.ends_with('s')) word.pop_back();
+           return std::ranges::count(kCounts, word) > 0;
+         });
 }
 
 AngleUnit stated_angle_unit(const Column& column) {
@@ -122,9 +131,8 @@ AngleUnit stated_angle_unit(const Column& column) {
       {"rad", radians},  {"rads", radians},   {"radian", radians},  {"radians", radians},     {"deg", degrees},
       {"degs", degrees}, {"degree", degrees}, {"degrees", degrees}, {"dps", degrees},         {"rev", turns},
       {"revs", turns},   {"turns", turns},    {"rps", turns},       {"rpm", turns_per_minute}};
-  const std::string& statement = column.unit.empty() ? column.heading : column.unit;
   if (column.unit.find('\xB0') != std::string::npos) return degrees;  // the last byte of the degree sign
-  for (const std::string& word : words_of(statement))
+  for (const std::string& word : words_of(column.unit + ' ' + column.heading))
     if (const auto found = units.find(word); found != units.end()) return found->second;
   return unstated;
 }

@@ -36,6 +36,9 @@ std::string time_unit(const LogFormat& format, Table& table) {
   constexpr double kLatestEpochSecond = 1e11;
   const std::string stated = logs::stated_time_unit(table.time), heading = logs::printable(table.time.heading);
   const std::string& unit = stated.empty() ? format.time_unit : stated;
+  if (format.time_unit == "s" && logs::states_other_time_unit(table.time))
+    throw InputError(text("{}: column '{}' is in {}, not seconds: convert it, or give the `period` under [log]",
+                          table.name, heading, logs::printable(table.time.unit)));
   if (format.time_unit != unit && format.time_unit != "s")
     throw InputError(text("{}: column '{}' is in {}, but the problem has time_unit = \"{}\": correct one of them",
                           table.name, heading, unit, format.time_unit));

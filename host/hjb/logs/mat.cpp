@@ -113,7 +113,8 @@ void require_whole_variables(const Path& path) {
     std::array<char, 8> tag{};
     file.seekg(at).read(tag.data(), tag.size());
     const auto bytes = static_cast<size_t>(word(&tag[4]));
-    if ((at += tag.size() + bytes) > size) throw InputError("it is cut short");
+    at += tag.size() + bytes;
+    if (at > size) throw InputError("it is cut short");
     if (word(tag.data()) == static_cast<int>(MAT_T_COMPRESSED) && !inflates(file, bytes))
       throw InputError("it is damaged: a variable does not match its checksum");
   }

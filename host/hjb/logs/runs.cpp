@@ -45,8 +45,9 @@ void spread_between_ticks(std::span<double> time) {
     const double stamp = time[first];
     while (end < time.size() && time[end] == stamp) ++end;
     for (size_t k = first; k < end; ++k)
-      time[k] =
-          first == 0 || end == time.size() ? kMissing : std::lerp(stamp, time[end], (k - first) / double(end - first));
+      time[k] = first == 0 || end == time.size()
+                    ? kMissing
+                    : std::lerp(stamp, time[end], (k - first) / static_cast<double>(end - first));
   }
 }
 

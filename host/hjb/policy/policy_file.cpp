@@ -105,8 +105,7 @@ Policy parse_policy(std::string_view content, std::string_view source) {
   int version = 0;
   try {
     const Json json = parse_json(content);
-    if (!json.is_object() || json.value("format", "") != kKind)
-      throw InputError("its \"format\" is not \"hjb policy\"");
+    if (!json.is_object() || json.value("format", "") != kKind) throw InputError(R"(its "format" is not "hjb policy")");
     version = whole(json.at("version"));
     if (version == kPolicyFormat) return read_policy(json);
   } catch (const Json::exception& error) {
