@@ -58,13 +58,19 @@ std::string heat_colour(double heat) {
   return text("rgb({:.0f},{:.0f},{:.0f})", rgb[0], rgb[1], rgb[2]);
 }
 
-Range data_range(const Chart& chart, Vector Series::* values, bool log) {
-  Range range = extent({});
-  for (const Series& series : chart.series) {
-    const Range part = extent(series.*values, log);
-    range = {std::min(range.low, part.low), std::max(range.high, part.high)};
+Range hull(const Range& a, const Range& b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+Range data_range(const Chart& chart, Vector Curve::* values, bool log) {
+  Range all = extent({}), tame = all;
+  for (const Curve& curve : chart.curves) {
+    const Range part = extent(curve.*values, log);
+    all = hull(all, part);
+    if (!curve.strays) tame = hull(tame, part);
   }
-  return range;
+  const double room = (tame.high - tame.low) / 2;
+  if (!(room > 0)) return all;
+  return {std::max(all.low, log ? tame.low / 10 : tame.low - room),
+          std::min(all.high, log ? tame.high * 10 : tame.high + room)};
 }
 
 Range with_near_limits(const Range& data, const Range& limits) {
@@ -82,14 +88,14 @@ class Drawing {
       : chart_(chart),
         width_(chart.width - kLeft - kRight - (chart.heat_map ? kColourBar : 0)),
         height_(chart.height - kTop - kBottom),
-        x_(chart.x, data_range(chart, &Series::x, chart.x.log), 0, width_, 0.03),
-        y_(chart.y, with_near_limits(data_range(chart, &Series::y, chart.y.log), chart.limits), height_, 0, 0.07) {
+        x_(chart.x, data_range(chart, &Curve::x, chart.x.log), 0, width_, 0.03),
+        y_(chart.y, with_near_limits(data_range(chart, &Curve::y, chart.y.log), chart.limits), height_, 0, 0.07) {
     draw_axes();
     if (chart.heat_map) draw_heat_map(*chart.heat_map);
     out_ += text(R"(<svg width="{}" height="{}">)", width_, height_);  // which clips
     draw_limit(y_(chart.limits.low), height_);
     draw_limit(y_(chart.limits.high), 0);
-    for (size_t k = chart.series.size(); k-- > 0;) draw_series(k);  // the first lies on top
+    for (size_t k = chart.curves.size(); k-- > 0;) draw_curve(k);  // the first lies on top
     out_ += "</svg>" + box(0, 0, width_, height_, R"(fill="none" stroke="#b8c0c8")");
     draw_legend();
   }
@@ -100,7 +106,7 @@ class Drawing {
   int height() const { return chart_.height + legend_rows_ * kLegendRow; }
 
  private:
-  std::string colour(size_t k) const { return chart_.series[k].colour.empty() ? palette(k) : chart_.series[k].colour; }
+  std::string colour(size_t k) const { return chart_.curves[k].colour.empty() ? palette(k) : chart_.curves[k].colour; }
 
   void draw_axes() {
     std::string major, minor;
@@ -127,11 +133,11 @@ class Drawing {
     out_ += stroke(line_path({{0, y}, {width_, y}}), kLimitColour, 0.8);
   }
 
-  void draw_series(size_t k) {
-    const Series& series = chart_.series[k];
-    Pixels pixels(std::min(series.x.size(), series.y.size()));
-    for (Index i = 0; i < std::ssize(pixels); ++i) pixels[i] = {x_(series.x[i]), y_(series.y[i])};
-    out_ += draw_marks(pixels, series.mark, colour(k));
+  void draw_curve(size_t k) {
+    const Curve& curve = chart_.curves[k];
+    Pixels pixels(std::min(curve.x.size(), curve.y.size()));
+    for (Index i = 0; i < std::ssize(pixels); ++i) pixels[i] = {x_(curve.x[i]), y_(curve.y[i])};
+    out_ += draw_marks(pixels, curve.mark, colour(k));
   }
 
   /// Paints each band of values over the lower ones, and onto a colour bar.
@@ -158,16 +164,16 @@ class Drawing {
     constexpr double kSample = 18, kGap = 5;
     const double right = chart_.width - kLeft;
     double x = kInfinity;
-    for (size_t k = 0; k < chart_.series.size(); ++k) {
-      const Series& series = chart_.series[k];
-      if (series.label.empty()) continue;
-      const double width = kSample + 3 * kGap + kLetter * series.label.size();
+    for (size_t k = 0; k < chart_.curves.size(); ++k) {
+      const Curve& curve = chart_.curves[k];
+      if (curve.label.empty()) continue;
+      const double width = kSample + 3 * kGap + kLetter * curve.label.size();
       if (x + width > right) x = 0, ++legend_rows_;
       const double y = height_ + kBottom + (legend_rows_ - 0.7) * kLegendRow;
-      const bool alone = series.mark == Mark::points || series.mark == Mark::cross;
+      const bool alone = curve.mark == Mark::points || curve.mark == Mark::cross;
       out_ += draw_marks(alone ? Pixels{{x + kSample / 2, y}} : Pixels{{x, y}, {x + kSample, y}},
-                         series.mark == Mark::points ? Mark::line_and_points : series.mark, colour(k));
-      out_ += label(x + kSample + kGap, y + 4, series.label, "", right - kSample - 3 * kGap);
+                         curve.mark == Mark::points ? Mark::line_and_points : curve.mark, colour(k));
+      out_ += label(x + kSample + kGap, y + 4, curve.label, "", right - kSample - 3 * kGap);
       x += width;
     }
   }

@@ -15,12 +15,13 @@ struct Axis {
 
 enum class Mark { line, dashed, points, line_and_points, cross };
 
-/// Values that are not finite, or not positive on a log axis, leave gaps. A long series is thinned, keeping its peaks.
-struct Series {
+/// Values that are not finite, or not positive on a log axis, leave gaps. A long curve is thinned, keeping its peaks.
+struct Curve {
   std::string label;  // for the legend; empty for no entry
   Vector x, y;
   Mark mark = Mark::line;
   std::string colour{};  // as in CSS; by default the next of `palette`
+  bool strays = false;   // if so, it may leave the chart rather than dwarf the other curves
 };
 
 /// Filled contours of a function, from an even grid that spans both axes, whose ranges must be given.
@@ -32,7 +33,7 @@ struct HeatMap {
 struct Chart {
   std::string title;
   Axis x, y;
-  std::vector<Series> series{};
+  std::vector<Curve> curves{};
   Range limits{};  // of y: what lies beyond is shaded. A limit far from the data is left out of view
   std::optional<HeatMap> heat_map{};
   int width = 640, height = 400;  // in pixels; a legend adds to the height
