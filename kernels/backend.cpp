@@ -32,7 +32,7 @@ class CudaBackend : public Backend {
   }
 
   double peak_bytes() const override { return peak_buffer_bytes(); }
-  double compile_seconds() const override { return device_.compile_seconds; }
+  double compile_seconds() const override { return device_.compile_seconds(); }
 
   double slice_work() const override {
     constexpr double kSingleLanes = 128, kCyclesInSlice = 1.5e8;  // of a typical multiprocessor

@@ -52,15 +52,12 @@ Compiler::Compiler(int capability, Cache cache) : cache_(std::move(cache)) {
   for (const char* header : kHeaderTexts) setting_ += header;
 }
 
-const std::string& Compiler::compile(const std::string& source) {
-  if (const auto known = images_.find(source); known != images_.end()) return known->second;
+std::string Compiler::compile(const std::string& source) const {
   const std::string key = setting_ + source;
-  std::optional<std::string> image = cache_.find(key);
-  if (!image) {
-    image = run_nvrtc(source);
-    cache_.keep(key, *image);
-  }
-  return images_[source] = *std::move(image);
+  if (std::optional<std::string> cached = cache_.find(key)) return *std::move(cached);
+  std::string image = run_nvrtc(source);
+  cache_.keep(key, image);
+  return image;
 }
 
 std::string Compiler::run_nvrtc(const std::string& source) const {

@@ -1,7 +1,6 @@
 // From generated source to code that a card can load, through NVRTC. It needs no GPU.
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "cache.hpp"
@@ -14,16 +13,15 @@ class Compiler {
   Compiler(int capability, Cache cache);
 
   /// A cubin or, for a card newer than NVRTC, PTX that its driver will finish. Throws MachineError with NVRTC's log.
-  const std::string& compile(const std::string& source);
+  std::string compile(const std::string& source) const;
 
  private:
   std::string run_nvrtc(const std::string& source) const;
 
   Cache cache_;
   bool makes_cubin_;
-  std::string target_;                         // NVRTC's option
-  std::string setting_;                        // all but the source that decides the code
-  std::map<std::string, std::string> images_;  // by source
+  std::string target_;   // NVRTC's option
+  std::string setting_;  // all but the source that decides the code
 };
 
 }  // namespace hjb::gpu

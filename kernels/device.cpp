@@ -43,7 +43,7 @@ cudaDeviceProp usable_properties(int number) {
 Device::Device(int wanted)
     : number(wanted % count_devices()),
       properties(usable_properties(number)),
-      compiler(capability(properties), Cache(default_cache_folder())) {
+      compiler_(capability(properties), Cache(default_cache_folder())) {
   select();
 }
 
@@ -67,19 +67,26 @@ cusolverDnHandle_t Device::solver() {
   return solver_.get();
 }
 
+cudaLibrary_t Device::load(const std::string& source) {
+  auto& loaded = libraries_[source];
+  if (cudaLibrary_t library = nullptr; !loaded) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::string image = compiler_.compile(source);
+    HJB_CHECK(cudaLibraryLoadData(&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+    loaded.reset(library);
+    compile_seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  return loaded.get();
+}
+
 Kernel::Kernel(Device& device, KernelSource source, int shared_bytes)
     : source_(std::move(source)), shared_bytes_(shared_bytes) {
-  const auto start = std::chrono::steady_clock::now();
-  const std::string& image = device.compiler.compile(source_.text);
-  cudaLibrary_t library = nullptr;
-  HJB_CHECK(cudaLibraryLoadData(&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
-  library_.reset(library);
+  cudaLibrary_t library = device.load(source_.text);
   HJB_CHECK(cudaLibraryGetKernel(&kernel_, library, source_.name.c_str()));
   if (size_t bytes = 0; !source_.leaves.empty()) HJB_CHECK(cudaLibraryGetGlobal(&values_, &bytes, library, "values"));
   if (shared_bytes > 0)
     HJB_CHECK(cudaKernelSetAttributeForDevice(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes,
                                               device.number));
-  device.compile_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 void Kernel::bind(const Vector& parameters) const {

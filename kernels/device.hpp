@@ -1,6 +1,7 @@
 // One GPU, and what the operations on it share. All work goes to its default stream, so it runs in order.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "compiler.hpp"
@@ -10,6 +11,14 @@
 namespace hjb::gpu {
 
 constexpr Index divide_up(Index count, Index step) { return (count + step - 1) / step; }
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* handle) const { Destroy(handle); }
+};
+
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
 class Device {
  public:
@@ -27,15 +36,20 @@ class Device {
   cublasHandle_t blas();
   cusolverDnHandle_t solver();
 
+  /// The code for `source`, which is compiled and loaded once and then stays.
+  cudaLibrary_t load(const std::string& source);
+  double compile_seconds() const { return compile_seconds_; }
+
   const int number;
   const cudaDeviceProp properties;
-  Compiler compiler;
-  double compile_seconds = 0;
   Buffer chunk, nodes, sums;  // the large workspaces, which one operation uses at a time
 
  private:
-  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> blas_{nullptr, cublasDestroy};
-  std::unique_ptr<cusolverDnContext, decltype(&cusolverDnDestroy)> solver_{nullptr, cusolverDnDestroy};
+  Compiler compiler_;
+  double compile_seconds_ = 0;
+  std::map<std::string, Owned<cudaLibrary_t, cudaLibraryUnload>> libraries_;  // by source
+  Owned<cublasHandle_t, cublasDestroy> blas_;
+  Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
 };
 
 /// A generated kernel, compiled and loaded.
@@ -43,12 +57,12 @@ class Kernel {
  public:
   Kernel(Device& device, KernelSource source, int shared_bytes = 0);
 
-  /// Sets the parameters for the launches that follow.
+  /// Sets the constants and parameters. Kernels with the same source share them, so each operation starts with this.
   void bind(const Vector& parameters) const;
 
   /// The `arguments` must have exactly the types that the kernel declares.
   void launch(Index blocks, int threads, auto... arguments) const {
-    void* addresses[] = {&arguments...};
+    void* addresses[] = {static_cast<void*>(&arguments)...};
     if (blocks > 0)
       HJB_CHECK(cudaLaunchKernel(kernel_, dim3(blocks), dim3(threads), addresses, shared_bytes_, nullptr));
   }
@@ -56,8 +70,6 @@ class Kernel {
  private:
   KernelSource source_;
   int shared_bytes_;
-  std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, decltype(&cudaLibraryUnload)> library_{nullptr,
-                                                                                               cudaLibraryUnload};
   cudaKernel_t kernel_ = nullptr;
   void* values_ = nullptr;
 };

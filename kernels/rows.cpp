@@ -24,7 +24,7 @@ DeviceTable::DeviceTable(Device& device, const Program& program, Draws draws, In
     : device_(device), rows_(count), columns_(program.width()), data_(buffer_.reserve(rows_ * columns_)) {
   RowWriter writer(device, program);
   writer.write(draws, 0, {}, {data_, count, count});
-  HJB_CHECK(cudaDeviceSynchronize());  // before the kernel is unloaded
+  HJB_CHECK(cudaDeviceSynchronize());  // so that its time and its faults are its own
 }
 
 Matrix DeviceTable::download() const {

@@ -134,6 +134,7 @@ KernelSource rows_source(const Program& row, InputKind kind) {
 
 KernelSource fused_source(const Program& row, InputKind kind, const Tiling& tiling) {
   Writer writer;
+  writer.define("kInputs", row.inputs);
   writer.define("kWidth", row.width());
   writer.define("kRows", tiling.block.rows);
   writer.define("kFirstColumn", tiling.block.first_column);

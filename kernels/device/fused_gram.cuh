@@ -1,7 +1,7 @@
 // Forms a block of R'R without storing R: rows go from registers to shared memory, and from there to the multipliers.
 //
 // The generated source defines `Inputs`, the program `row`, and the constants of a Tiling (see tiling.hpp):
-// kWidth, kRows, kFirstColumn, kThreads, kSamples, kPitch, kTileCount and kTiles.
+// kInputs, kWidth, kRows, kFirstColumn, kThreads, kSamples, kPitch, kTileCount and kTiles.
 #pragma once
 
 namespace hjb::gpu {
@@ -92,20 +92,32 @@ __device__ __forceinline__ void for_each_own_tile(Visit visit) {
 }
 
 /// Each block of threads leaves its share of the sum in its own matrix of `partials`.
-/// Shared memory holds kSamples rows, column-major. Its columns past kWidth only reach sums that are not stored.
+/// `count` is at least 1. Shared memory holds kSamples rows, column-major. Its columns past kWidth only reach sums that
+/// are not stored.
 extern "C" __global__ void __launch_bounds__(kThreads, 256 / kThreads)
     fused_gram(Inputs inputs, Long count, double* partials) {
   double* const rows = shared_memory();
   double sums[kSlots][4] = {};
-  for (Long first = Long{blockIdx.x} * kSamples; first < count; first += Long{gridDim.x} * kSamples) {
-    if (kSamples == kThreads || threadIdx.x < kSamples) {
-      const Long sample = first + threadIdx.x;
-      const auto store = [own = rows + threadIdx.x](int column, double value) { own[column * kPitch] = value; };
-      if (sample < count) {
-        row([&](int input) { return inputs(sample, input); }, store);
+  const Long stride = Long{gridDim.x} * kSamples;
+  const bool makes_rows = kSamples == kThreads || threadIdx.x < kSamples;
+  const auto store = [own = rows + threadIdx.x](int column, double value) { own[column * kPitch] = value; };
+
+  // A thread's next inputs are on their way from memory while it multiplies. Past the end it takes the last sample's.
+  double x[kInputs + 1];
+  const auto fetch = [&](Long sample) {
+#pragma unroll
+    for (int input = 0; input < kInputs; ++input) x[input] = inputs(sample < count ? sample : count - 1, input);
+  };
+  fetch(Long{blockIdx.x} * kSamples + threadIdx.x);
+
+  for (Long first = Long{blockIdx.x} * kSamples; first < count; first += stride) {
+    if (makes_rows) {
+      if (first + threadIdx.x < count) {
+        row([&](int input) { return x[input]; }, store);
       } else {
         for (int column = 0; column < kWidth; ++column) store(column, 0);
       }
+      fetch(first + threadIdx.x + stride);
     }
     __syncthreads();
 #pragma unroll 1  // more code would miss the instruction cache

@@ -34,7 +34,7 @@ class Emulated {
   }
 
   void launch(unsigned blocks, unsigned threads, unsigned shared_bytes, auto... arguments) const {
-    void* addresses[] = {&arguments...};
+    void* addresses[] = {static_cast<void*>(&arguments)...};
     using Launch = void(unsigned, unsigned, void**, unsigned);
     reinterpret_cast<Launch*>(dlsym(library_, "launch"))(blocks, threads, addresses, shared_bytes);
   }
