@@ -34,11 +34,13 @@ class CudaBackend : public Backend {
   double peak_bytes() const override { return peak_buffer_bytes(); }
   double compile_seconds() const override { return device_.compile_seconds(); }
 
+  /// Errs on the long side, because each slice ends with a download.
   double slice_work() const override {
-    constexpr double kSingleLanes = 128, kCyclesInSlice = 1.5e8;  // of a typical multiprocessor
-    int slowdown = 1;
+    constexpr double kSingleLanes = 128, kCycles = 3e8;  // of a typical multiprocessor, in a slice
+    int slowdown = 1;                                    // of FP64 against FP32
     HJB_CHECK(cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, device_.number));
-    return device_.properties.multiProcessorCount * kSingleLanes / std::max(slowdown, 1) * kCyclesInSlice;
+    const double lanes = slowdown <= 2 ? kSingleLanes : kSingleLanes / slowdown;  // tensor cores make up a factor of 2
+    return device_.properties.multiProcessorCount * lanes * kCycles;
   }
 
   Stored store(Matrix table) override {

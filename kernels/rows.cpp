@@ -34,11 +34,6 @@ Matrix DeviceTable::download() const {
   return table;
 }
 
-InputKind kind_of(const Source& source) {
-  if (std::holds_alternative<Stored>(source)) return InputKind::stored;
-  return std::holds_alternative<Draws>(source) ? InputKind::drawn : InputKind::nodes;
-}
-
 std::variant<StoredInputs, DrawnInputs> inputs_of(const Source& source, Index first) {
   if (const auto* draws = std::get_if<Draws>(&source)) return DrawnInputs{draws->seed, draws->first + first};
   const DeviceTable& table = on_device(std::get<Stored>(source));

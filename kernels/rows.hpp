@@ -25,8 +25,6 @@ class DeviceTable : public Table {
   double* data_;
 };
 
-InputKind kind_of(const Source& source);
-
 /// A kernel's view of a Stored or Draws source, from sample `first` on.
 std::variant<StoredInputs, DrawnInputs> inputs_of(const Source& source, Index first);
 

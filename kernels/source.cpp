@@ -125,6 +125,11 @@ std::vector<double> KernelSource::values(const Vector& parameters) const {
   return numbers;
 }
 
+InputKind kind_of(const Source& source) {
+  if (std::holds_alternative<Stored>(source)) return InputKind::stored;
+  return std::holds_alternative<Draws>(source) ? InputKind::drawn : InputKind::nodes;
+}
+
 KernelSource rows_source(const Program& row, InputKind kind) {
   Writer writer;
   writer.define_inputs(kind);

@@ -21,6 +21,8 @@ struct KernelSource {
 /// The sources of device/arguments.cuh.
 enum class InputKind { stored, drawn, nodes };
 
+InputKind kind_of(const Source& source);
+
 KernelSource rows_source(const Program& row, InputKind kind);
 KernelSource fused_source(const Program& row, InputKind kind, const Tiling& tiling);
 KernelSource forward_source(const Recurrence& recurrence);
