@@ -10,6 +10,7 @@
 #include "hjb/base/text.hpp"
 #include "hjb/online/episodes.hpp"
 #include "hjb/online/stream.hpp"
+#include "hjb/output/report/report.hpp"
 #include "hjb/policy/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
 
@@ -51,6 +52,7 @@ class Online : public Command {
             {"--save", &save_path_, "Save the learner here at the end"},
             {"--stream", &stream_, "Answer each line of state on standard input with a line of input"},
             {"-o,--output", &trace_path_, "Write the trace as CSV or .npy; --compare adds each method to the name"},
+            {"--report", &report_path_, "Write the results and their charts as one HTML page"},
             {"--json", &json_, "Print the results as JSON"}};
   }
 
@@ -61,6 +63,7 @@ class Online : public Command {
         compare_ ? comparable_methods(problem) : std::vector{method_named(method_.empty() ? "auto" : method_)};
     std::vector<Path> outputs(methods.size());
     std::ranges::transform(methods, outputs.begin(), [&](Method method) { return trace_path(method); });
+    outputs.emplace_back(report_path_);
     check_outputs(outputs, {resume_path_});
     outputs.emplace_back(save_path_);
     check_outputs(outputs, {problem_path_, policy_path_});
@@ -75,6 +78,7 @@ class Online : public Command {
     refuse(!stream_ && start_.empty(), "give the first state, as in --x0=-5,5, or --stream");
     refuse(stream_ && (compare_ || json_ || !trace_path_.empty() || episodes_.episodes != 1 || episodes_.noise != 0),
            "--stream simulates nothing, so it takes none of --compare, --episodes, --noise, --output and --json");
+    refuse(stream_ && !report_path_.empty(), "--stream keeps no trace, so it takes no --report");
     refuse(compare_ && !(method_.empty() && resume_path_.empty() && save_path_.empty()),
            "--compare starts every method afresh, so it takes none of --method, --resume and --save");
     refuse(!resume_path_.empty() && !policy_path_.empty(),
@@ -116,6 +120,8 @@ class Online : public Command {
       if (!trace_path_.empty()) write_trace(trace_path(method), run);
     }
     print(runs);
+    if (!report_path_.empty())
+      write_file(report_path_, report_html(problem, runs, Path(problem_path_).filename().string()));
     if (std::ranges::any_of(runs, &Summary::diverged))
       throw Refusal(
           text("the closed loop diverged{}. The default method, --warm-start, a nearer start or a shorter "
@@ -135,7 +141,7 @@ class Online : public Command {
       for (const std::string& warning : run.warnings()) warn(text("{}: {}", name_of(run.method), warning));
   }
 
-  std::string problem_path_, method_, policy_path_, resume_path_, save_path_, trace_path_;
+  std::string problem_path_, method_, policy_path_, resume_path_, save_path_, trace_path_, report_path_;
   std::vector<double> start_;
   EpisodeOptions episodes_;
   bool compare_ = false, stream_ = false, json_ = false;

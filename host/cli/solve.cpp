@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/session.hpp"
 #include "hjb/base/error.hpp"
+#include "hjb/output/report/report.hpp"
 #include "hjb/output/summary.hpp"
 #include "hjb/policy/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
@@ -21,6 +22,7 @@ class Judging : public Command {
                     {"--backend", &options_.hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
                     {"--threads", &options_.hardware.threads, "CPU threads; by default one a core"},
                     {"--seed", &options_.seed, "Of the random starts and samples"},
+                    {"--report", &report_, "Write the verdict and its charts as one HTML page, even if refused"},
                     {"--json", &json_, "Print the summary as JSON"},
                     {"-q,--quiet", &quiet_, "Print no progress"}});
     return options;
@@ -31,24 +33,31 @@ class Judging : public Command {
     std::vector<Path> inputs(logs_.begin(), logs_.end());
     const std::vector<LogSource> logs(inputs.begin(), inputs.end());
     inputs.insert(inputs.end(), {problem_, other_input});
+    const std::string title = Path(problem_).filename();
     Solution solution;
     const bool speaks = run_on_team([&](Team* team) {
       const bool leads = !team || team->rank == 0;
-      if (leads) check_outputs({output}, inputs);
+      if (leads) check_outputs({output, report_}, inputs);
       options_.hardware.team = team;
       options_.progress = terminal_progress(quiet_ || !leads);
-      solution = find(load_problem(problem_), logs);
+      try {
+        solution = find(load_problem(problem_), logs);
+      } catch (const Refusal& refusal) {
+        if (leads && !report_.empty()) write_file(report_, refusal_html(refusal.what(), title));
+        throw;
+      }
     });
     if (!speaks) return;
     keep(solution);
     std::cout << (json_ ? json_text(summary_json(solution)) : summary_text(solution)) << std::flush;
+    if (!report_.empty()) write_file(report_, report_html(solution, title));
     if (!solution.verdict.passed()) throw Refusal(solution.verdict.refusal);
   }
 
   SolveOptions options_;
 
  private:
-  std::string problem_;
+  std::string problem_, report_;
   std::vector<std::string> logs_;
   bool json_ = false, quiet_ = false;
 };

@@ -10,7 +10,8 @@ namespace hjb {
 struct Axis {
   std::string label;
   bool log = false;
-  Range range{};  // an infinite end is fitted to the data
+  Range range{};       // an infinite end is fitted to the data
+  bool whole = false;  // it counts something, so ticks fall on whole numbers
 };
 
 enum class Mark { line, dashed, points, line_and_points, cross };

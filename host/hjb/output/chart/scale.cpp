@@ -43,7 +43,7 @@ std::vector<Tick> decade_ticks(const Range& decades, double count) {
 std::vector<Tick> round_ticks(const Range& range, double count) {
   const double step = round_step((range.high - range.low) / count), first = std::ceil(range.low / step - 1e-9);
   std::vector<Tick> ticks;
-  for (int k = 0; k < 2 * count && first + k <= range.high / step + 1e-9; ++k)
+  for (int k = 0; k <= 2 * count && first + k <= range.high / step + 1e-9; ++k)
     ticks.push_back({(first + k) * step, tick_label((first + k) * step)});
   return ticks;
 }
@@ -57,7 +57,7 @@ Range extent(const Vector& values, bool log) {
 }
 
 Scale::Scale(const Axis& axis, Range data, double first_pixel, double last_pixel, double padding)
-    : log_(axis.log), first_pixel_(first_pixel), last_pixel_(last_pixel) {
+    : log_(axis.log), whole_(axis.whole), first_pixel_(first_pixel), last_pixel_(last_pixel) {
   shown_ = data.low <= data.high ? Range{warp(data.low), warp(data.high)} : Range{0, 1};
   const Range given{warp(axis.range.low), warp(axis.range.high)};
   if (std::isfinite(given.low)) shown_.low = given.low;
@@ -82,7 +82,7 @@ double Scale::operator()(double value) const {
 
 std::vector<Tick> Scale::ticks(double pixels_apart) const {
   const double count = std::max(3.0, std::abs(last_pixel_ - first_pixel_) / pixels_apart);
-  if (!log_) return round_ticks(shown_, count);
+  if (!log_) return round_ticks(shown_, whole_ ? std::min(count, shown_.high - shown_.low) : count);
   if (shown_.high - shown_.low < 1) return round_ticks({std::pow(10, shown_.low), std::pow(10, shown_.high)}, count);
   return decade_ticks(shown_, count);
 }

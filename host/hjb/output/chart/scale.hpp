@@ -29,7 +29,7 @@ class Scale {
  private:
   double warp(double value) const { return log_ ? std::log10(value) : value; }
 
-  bool log_;
+  bool log_, whole_;
   Range shown_;  // warped
   double first_pixel_, last_pixel_;
 };
