@@ -22,8 +22,8 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  # For thrust.cu alone: code for each generation that the toolkit knows, and PTX for later ones.
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120)
+  # For thrust.cu alone: code for the common generations, and PTX for any other.
+  set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90-real 100-real 120-real)
 endif()
 enable_language(CUDA)
 

@@ -103,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 256 / kThreads)
   const auto store = [own = rows + threadIdx.x](int column, double value) { own[column * kPitch] = value; };
 
   // A thread's next inputs are on their way from memory while it multiplies. Past the end it takes the last sample's.
-  double x[kInputs + 1];
+  double x[kInputs > 0 ? kInputs : 1];
   const auto fetch = [&](Long sample) {
 #pragma unroll
     for (int input = 0; input < kInputs; ++input) x[input] = inputs(sample < count ? sample : count - 1, input);
