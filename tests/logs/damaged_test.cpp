@@ -8,6 +8,8 @@ namespace {
 
 TEST(Damaged, TomlKeysAreRefused) {
   EXPECT_THAT([] { parse_problem("[,parameters]\n"); }, fails_with("line 1: not valid TOML"));
+  EXPECT_THAT([] { parse_problem("[parameters]\n\u03B8 = 30\n"); }, fails_with("line 2: not valid TOML"));
+  EXPECT_THAT([] { parse_problem("[parameters]\na = 30 \u00B0\n"); }, fails_with("line 2: not valid TOML"));
   std::string key;
   while (key.size() < 1'000'000) key += "a.";
   EXPECT_THAT([&] { parse_problem(key + "a = 1\n"); }, fails_with("nested too deeply"));
