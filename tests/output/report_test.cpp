@@ -121,7 +121,7 @@ TEST(Chart, WordsStayText) {
 TEST(Report, ItsRunsAreTheKnownOptimumOfAScalarPlant) {
   const Solution solution = solve(parse_problem(scalar_problem()), {});
   const report::Comparison comparison = report::compare_with_lqr(solution);
-  const double start = comparison.start[0], root = std::sqrt(2);
+  const double start = comparison.start[0], root = std::numbers::sqrt2;
   EXPECT_GT(std::abs(start), 0.7);
   for (const Simulation& run : {comparison.run, comparison.lqr_run}) {
     const Vector last = run.trajectory.bottomRows(1).transpose();

@@ -128,7 +128,7 @@ class Drawing {
 
   /// Shades from a limit's pixel to an edge of the plot.
   void draw_limit(double y, double edge) {
-    if (!(y >= 0 && y <= height_)) return;
+    if (!Range{0, height_}.contains(y)) return;
     out_ += box(0, std::min(y, edge), width_, std::abs(y - edge), text(R"(fill="{}" opacity="0.09")", kLimitColour));
     out_ += stroke(line_path({{0, y}, {width_, y}}), kLimitColour, 0.8);
   }
@@ -167,13 +167,13 @@ class Drawing {
     for (size_t k = 0; k < chart_.curves.size(); ++k) {
       const Curve& curve = chart_.curves[k];
       if (curve.label.empty()) continue;
-      const double width = kSample + 3 * kGap + kLetter * curve.label.size();
+      const double width = kSample + 4 * kGap + kLetter * curve.label.size();
       if (x + width > right) x = 0, ++legend_rows_;
       const double y = height_ + kBottom + (legend_rows_ - 0.7) * kLegendRow;
       const bool alone = curve.mark == Mark::points || curve.mark == Mark::cross;
       out_ += draw_marks(alone ? Pixels{{x + kSample / 2, y}} : Pixels{{x, y}, {x + kSample, y}},
                          curve.mark == Mark::points ? Mark::line_and_points : curve.mark, colour(k));
-      out_ += label(x + kSample + kGap, y + 4, curve.label, "", right - kSample - 3 * kGap);
+      out_ += label(x + kSample + kGap, y + 4, curve.label, "", right - kSample - 5 * kGap);
       x += width;
     }
   }

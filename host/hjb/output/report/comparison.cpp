@@ -9,6 +9,7 @@ constexpr Index kStarts = 256;
 constexpr double kNearlyAll = 0.9;
 constexpr double kClearShare = 0.02;  // of the starts, that one controller settles and the other does not
 constexpr double kCalm = 0.015;       // of a run's largest distance from the set point
+constexpr double kFailureTime = 3;    // in the slowest time constant: how long to show runs that both fail
 
 struct Choice {
   Index start;
@@ -45,9 +46,9 @@ Vector distances(const Problem& problem, const Simulation& run) {
 
 void keep_rows(Simulation& run, Index rows) { run.trajectory.conservativeResize(rows, Eigen::NoChange); }
 
-Simulation fly(const Solution& solution, const Expansion& actor, const Vector& start) {
+Simulation fly(const Solution& solution, const Expansion& actor, const Vector& start, double duration) {
   const Policy policy = on_checked_plant(solution, actor);
-  Simulation run = simulate(policy.problem, policy, start);
+  Simulation run = simulate(policy.problem, policy, start, duration);
   auto states = run.trajectory.middleCols(1, start.size());
   states = wrapped(policy.problem, states);
   const Vector distance = distances(policy.problem, run);
@@ -56,11 +57,11 @@ Simulation fly(const Solution& solution, const Expansion& actor, const Vector& s
   return run;
 }
 
-/// When a run that settles has all but done so; 0 for any other.
+/// When a run has all but settled.
 double calming_time(const Problem& problem, const Simulation& run) {
   const Vector distance = distances(problem, run);
   const Eigen::ArrayXd times = run.trajectory.col(0);
-  return run.settled ? (distance.array() > kCalm * distance.maxCoeff()).select(times, 0).maxCoeff() : 0;
+  return (distance.array() > kCalm * distance.maxCoeff()).select(times, 0).maxCoeff();
 }
 
 }  // namespace
@@ -85,12 +86,21 @@ Comparison compare_with_lqr(const Solution& solution) {
 
   const auto [start, reason] = choose_start(result.costs, result.lqr_costs);
   result.start = starts.row(start), result.choice = reason;
-  result.run = fly(solution, actor, result.start), result.lqr_run = fly(solution, lqr, result.start);
-  const double end =
-      1.2 * std::max(calming_time(plant.problem, result.run), calming_time(plant.problem, result.lqr_run));
-  if (end > 0)
-    for (Simulation* run : {&result.run, &result.lqr_run})
-      keep_rows(*run, (run->trajectory.col(0).array() <= end).count());
+
+  // The runs that settle say how long to show. The others would take long to give up, so they fly only that long.
+  const std::array runs{std::tuple(&result.run, &actor, std::isfinite(result.costs[start])),
+                        std::tuple(&result.lqr_run, &lqr, std::isfinite(result.lqr_costs[start]))};
+  double end = 0;
+  for (const auto& [run, pilot, settles] : runs) {
+    if (!settles) continue;
+    *run = fly(solution, *pilot, result.start, 0);
+    end = std::max(end, 1.2 * calming_time(plant.problem, *run));
+  }
+  if (end == 0) end = kFailureTime / plant.slowest_rate();
+  for (const auto& [run, pilot, settles] : runs) {
+    if (!settles) *run = fly(solution, *pilot, result.start, end);
+    keep_rows(*run, (run->trajectory.col(0).array() <= end).count());
+  }
   return result;
 }
 

@@ -22,10 +22,12 @@ Curve method_line(const Summary& run, Vector x, Vector y) {
 }
 
 Page page_with_verdict(const Runs& runs, std::string_view title) {
-  std::vector<std::string> warnings;
-  for (const Summary& run : runs)
+  std::vector<std::string> warnings, diverged;
+  for (const Summary& run : runs) {
     for (const std::string& warning : run.warnings()) warnings.push_back(text("{}: {}", name_of(run.method), warning));
-  if (std::ranges::any_of(runs, &Summary::diverged)) return Page(title, Tone::bad, "Diverged", warnings);
+    if (run.diverged()) diverged.push_back(name_of(run.method));
+  }
+  if (!diverged.empty()) return Page(title, Tone::bad, "Diverged: " + join(diverged), warnings);
   if (!warnings.empty()) return Page(title, Tone::doubtful, "Finished with warnings", warnings);
   return Page(title, Tone::good, "Every episode settled, within the limits", {});
 }
