@@ -83,9 +83,10 @@ void add_closed_loop(Page& page, const Solution& solution) {
   add_column("Cost so far");
   if ((comparison.costs + comparison.lqr_costs).array().isFinite().any()) charts.push_back(cost_ratios(comparison));
   page.add_heading("Closed loop",
-                   text("From {}: {}. The plant is the {} model{}. Red bands lie beyond an input's limits.",
+                   text("From {}: {}. The plant is the {} model{}. Red bands lie beyond an input's limits.{}",
                         join(start), comparison.choice, solution.fit ? "fitted" : "declared",
-                        solution.fit && solution.fit->model.friction.basis.size() > 0 ? ", without its friction" : ""));
+                        solution.fit && solution.fit->model.friction.basis.size() > 0 ? ", without its friction" : "",
+                        own.settled && lqr.settled ? "" : " A run that goes far outside the ranges is cut short."));
   page.add_charts(charts);
 }
 
