@@ -89,6 +89,7 @@ Evidence gather_evidence(const Context& context, const Fit& fit, const Vocabular
 
   Evidence evidence;
   evidence.errors = held_out_errors(structure, folds);
+  evidence.least_errors = evidence.errors.cwiseMin(structure.least_errors);
   evidence.offset = problem.box().cwiseProduct(fit_weights(structure, folds.total()).col(0));
   evidence.input_gains = input_gains(vocabulary, structure, folds, evidence.errors, problem.input_count());
   evidence.input_shares = input_shares(context, fit, vocabulary, windows);

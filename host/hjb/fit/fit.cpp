@@ -13,11 +13,14 @@ namespace hjb {
 namespace {
 
 constexpr int kWindowSteps[] = {8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024};
-constexpr double kWindowTolerance = 1.25;  // the shortest window within this of the best error wins: long ones blur
-constexpr double kLeastUsableShare = 0.6;  // of the rows, which runs shorter than a window lose
+constexpr double kWindowTolerance = 1.1,
+                 kNegligibleError = 0.04;   // long windows blur, so the shortest within these of the best error wins
+constexpr double kLeastUsableShare = 0.75;  // of the rows, which runs shorter than a window lose
 constexpr Index kWindowsPerTerm = 5;
+constexpr Index kAmpleWindows = 80;      // a longer window is not worth having fewer
 constexpr Index kScannedRows = 200'000;  // choices are made on this much of a long log, and the final fit on all
-constexpr double kDelayGain = 0.1;       // of the rms error
+// Of the rms error. Feedback of noisy states lets an early input explain some of their noise, so a lead must gain more.
+constexpr double kDelayGain = 0.1, kLeadGain = 0.4;
 
 /// Evenly spread stretches of a long series, about `rows` in all.
 Series excerpt(const Series& series, Index rows) {
@@ -36,10 +39,14 @@ Series excerpt(const Series& series, Index rows) {
   return result;
 }
 
+bool has_few_runs(const Series& series) {
+  return std::ranges::max(series.runs, {}, &Run::count).count > series.values.rows() / 10;
+}
+
 /// How the series is read.
 struct Reading {
   std::vector<bool> derived;  // for each state
-  WindowShape shape{.emphasis = 1, .softening = 0.3};
+  WindowShape shape{.emphasis = 0, .softening = 0.3};
 
   /// A quarter of a window in all.
   int half_width() const { return std::ranges::count(derived, true) > 0 ? std::max(1, shape.steps / 8) : 0; }
@@ -79,7 +86,8 @@ class Search {
       if (pass == 0) set_ranges();
       const bool moved = find_trims(view(reading_));
       if (pass == 0 || moved || before.steps != reading_.shape.steps || before.delay != reading_.shape.delay)
-        structure_ = select_structure(context_, problem_, vocabulary(), view(reading_).windows(reading_.shape));
+        structure_ = select_structure(context_, problem_, vocabulary(), view(reading_).windows(reading_.shape),
+                                      has_few_runs(whole_));
     }
     return finish();
   }
@@ -114,7 +122,9 @@ class Search {
   double error(const Reading& reading) {
     const Samples windows = view(reading).windows(reading.shape);
     const auto widest = std::ranges::max(structure_.chosen, {}, &Columns::size).size();
-    if (windows.count < std::max<Index>(fewest_windows(), 3 * static_cast<Index>(widest))) return kInfinity;
+    const Index needed =
+        reading.shape.steps > kWindowSteps[0] ? std::max<Index>(kAmpleWindows, 3 * static_cast<Index>(widest)) : 0;
+    if (windows.count < std::max(needed, fewest_windows())) return kInfinity;
     const Folds folds(sum_windows(context_, problem_, vocabulary().basis(structure_.terms), windows, kFolds));
     const Vector errors = held_out_errors(structure_, folds);
     const double mean = errors.sum() / static_cast<double>((errors.array() > 0).count());
@@ -133,8 +143,9 @@ class Search {
         least = std::min(least, errors[steps] = error(trial));
         if (errors[steps] > 2 * least || std::isinf(errors[steps])) break;
       }
-      const auto [steps, found] = *std::ranges::find_if(
-          errors, [&](const auto& entry) { return entry.second <= kWindowTolerance * least + 0.01; });
+      const auto [steps, found] = *std::ranges::find_if(errors, [&](const auto& entry) {
+        return entry.second <= std::max(kWindowTolerance * least, std::min(least + kNegligibleError, 0.08));
+      });
       if (found < best) best = found, reading_.derived = derived, reading_.shape.steps = steps;
     }
     if (std::isinf(best))
@@ -146,7 +157,7 @@ class Search {
   /// Whether the delay changed. A negative one is kept too: it is the mark of feedback without probing.
   bool scan_delays() {
     Reading trial = reading_;
-    trial.shape.margin = std::max(8, trial.shape.steps / 2);
+    trial.shape.margin = std::max(8, trial.shape.steps / 4);
     while (trial.shape.margin > 1 && view(trial).usable_share(trial.shape) < 0.3) trial.shape.margin /= 2;
     std::map<int, double> errors;
     const auto at = [&](int delay) {
@@ -165,7 +176,7 @@ class Search {
       stride = (stride + 1) / 2;
       at(centre - stride), at(centre + stride);
     } while (stride > 1);
-    const int delay = errors[best()] < (1 - kDelayGain) * undelayed ? best() : 0;
+    const int delay = errors[best()] < (1 - (best() > 0 ? kDelayGain : kLeadGain)) * undelayed ? best() : 0;
     return std::exchange(reading_.shape.delay, delay) != delay;
   }
 

@@ -10,6 +10,7 @@ namespace hjb {
 /// What the verdict needs to know about a fit.
 struct Evidence {
   Vector errors;        // for each state: its held-out rms error over its rms rate
+  Vector least_errors;  // the same for the closest model tried, which may have terms that were left out as unsafe
   Vector offset;        // the fitted dx/dt at the set point and trim, which the model leaves out
   Vector input_gains;   // for each input: the most that leaving it out multiplies a state's held-out error
   Vector input_shares;  // for each input: the share of its spread that the states and other inputs do not explain

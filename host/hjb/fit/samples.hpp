@@ -5,6 +5,7 @@
 
 #include "hjb/backend/backend.hpp"
 #include "hjb/expression/expr.hpp"
+#include "hjb/problem/problem.hpp"
 
 namespace hjb {
 
@@ -22,5 +23,10 @@ struct Samples {
   /// Declares a program's inputs, and returns the nodes that one evaluation sees.
   std::function<std::vector<SampleNode>(Graph&)> nodes;
 };
+
+/// Maps a draw from (-1, 1) onto a finite range.
+inline Expr spread_over(Range range, Expr draw) {
+  return (range.low + range.high) / 2 + (range.high - range.low) / 2 * draw;
+}
 
 }  // namespace hjb

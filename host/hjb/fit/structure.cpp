@@ -4,12 +4,17 @@
 #include <numeric>
 #include <set>
 
+#include "hjb/base/linalg.hpp"
+
 namespace hjb {
 namespace {
 
 constexpr int kHighestDegree = 7;
 constexpr Index kMostCandidates = 900;
 constexpr double kFrictionGain = 0.19;  // of the squared error
+constexpr double kFrictionFloor = 0.05 * 0.05;
+constexpr double kFewRunsGain = 0.75, kThinPathGain = 0.98;
+constexpr double kThinLeverage = 30;
 
 Columns count_up(Index count) {
   Columns columns(count);
@@ -23,39 +28,96 @@ int rate_of(const Problem& problem, int i) {
   return found == problem.states.end() ? -1 : static_cast<int>(found - problem.states.begin());
 }
 
-/// Chooses among `all.terms`, of which the first `linear` are always taken. Each state gets the lowest degree that is
-/// not convincingly worse than a higher one.
-void choose(Structure& all, const Vocabulary& vocabulary, const Folds& folds, Index windows) {
-  const Index linear = std::ssize(vocabulary.linear()), with_friction = linear + std::ssize(vocabulary.friction());
-  std::map<size_t, std::vector<Index>> by_degree;
-  for (Index column = with_friction; column < std::ssize(all.terms); ++column)
-    by_degree[all.terms[column].size()].push_back(column);
+enum class Variety { many_runs, few_runs, thin_path };
 
-  for (int i = 0; i < std::ssize(all.chosen); ++i) {
-    if (all.chosen[i].empty()) continue;
-    const Index target = all.target(i);
-    Columns forced = count_up(linear);
-    double best_error = kInfinity;
-    for (const Index count : {linear, with_friction}) {
-      std::vector<Candidate> candidates, best;
-      double error = folds.held_out_error(count_up(count), {}, target);
-      for (const auto& [degree, columns] : by_degree) {
-        // The risk inflation criterion: noise alone rarely lets the best of n columns gain more than 2 ln(n) windows.
-        const double price = 2 * std::log(candidates.size() + columns.size() + 1.0) / static_cast<double>(windows);
-        for (const Index column : columns) candidates.push_back({column, price});
-        const double tried = folds.held_out_error(count_up(count), candidates, target);
-        if (tried < error * (1 - convincing_gain(windows))) error = tried, best = candidates;
-      }
-      if (error < best_error * (1 - kFrictionGain))
-        best_error = error, all.chosen[i] = select_columns(folds.total(), count_up(count), best, target);
-      if (with_friction == linear) break;
-    }
-  }
+/// How much less certain a low-degree polynomial of the states is over their ranges than over the windows.
+double leverage(const Context& context, const Problem& problem, const Vocabulary& vocabulary, const Samples& windows) {
+  constexpr Index kPoints = 1024;
+  const Basis basis = vocabulary.basis(vocabulary.of_states(3, 300));
+  Graph graph;
+  Exprs x;
+  for (const State& state : problem.states) x.push_back(spread_over(*state.range, graph.inputs(1)[0]));
+  const Exprs row = Features(basis, symbols(problem, x, constants(problem.trim()))).times();
+  const Matrix spread = NormalEquations(context, graph.compile(row)).square(Draws{}, {0, kPoints}) / kPoints;
+  const Matrix logged =
+      sum_windows(context, problem, basis, windows, 1).front().topLeftCorner(basis.size(), basis.size());
+  const std::optional<Matrix> ratio = solve_definite(logged / logged(0, 0), spread);
+  return ratio ? ratio->diagonal().mean() : kInfinity;
 }
+
+/// One way to model one state.
+struct Choice {
+  Columns columns;
+  double error;  // held out, squared and relative
+};
+
+/// Chooses each state's terms among those of a Structure.
+///
+/// Many runs from scattered states test a term everywhere, so a small gain is believed. A few long runs repeat their
+/// own errors, so held-out windows flatter terms that are wild elsewhere: these must halve the error or, if the runs
+/// follow a thin path, nearly remove it.
+class Chooser {
+ public:
+  Chooser(Folds folds, const Vocabulary& vocabulary, const Structure& all, Index windows, Variety variety)
+      : folds_(std::move(folds)),
+        windows_(windows),
+        variety_(variety),
+        linear_(std::ssize(vocabulary.linear())),
+        with_friction_(linear_ + std::ssize(vocabulary.friction())) {
+    for (Index column = with_friction_; column < std::ssize(all.terms); ++column)
+      by_degree_[all.terms[column].size()].push_back(column);
+  }
+
+  /// Also lowers `least_error` to the least rms error that it sees.
+  Columns choose(Index target, double& least_error) {
+    least_error_ = &least_error;
+    if (with_friction_ == linear_) return best_degree(linear_, target, 0).columns;
+    // A polynomial can mimic friction, or what our friction terms miss of it, but has a false slope at the set point.
+    const auto rubs = [](const Choice& with, const Choice& without) {
+      return with.error < (1 - kFrictionGain) * without.error;
+    };
+    const Choice rubbing = best_degree(with_friction_, target, variety_ != Variety::many_runs ? kFrictionFloor : 0);
+    if (variety_ != Variety::many_runs && rubs(assess(with_friction_, {}, target), assess(linear_, {}, target)))
+      return rubbing.columns;
+    const Choice smooth = best_degree(linear_, target, 0);
+    return rubs(rubbing, smooth) ? rubbing.columns : smooth.columns;
+  }
+
+ private:
+  /// The lowest degree that is not convincingly worse than a higher one. Errors below `floor` hardly count.
+  Choice best_degree(Index forced, Index target, double floor) const {
+    const double gain = variety_ == Variety::many_runs  ? convincing_gain(windows_)
+                        : variety_ == Variety::few_runs ? kFewRunsGain
+                                                        : kThinPathGain;
+    Choice best = assess(forced, {}, target);
+    std::vector<Candidate> candidates;
+    for (const auto& [degree, columns] : by_degree_) {
+      // The risk inflation criterion: noise alone rarely lets the best of n columns gain more than 2 ln(n) windows.
+      const double price = 2 * std::log(candidates.size() + columns.size() + 1.0) / static_cast<double>(windows_);
+      for (const Index column : columns) candidates.push_back({column, price});
+      if (Choice tried = assess(forced, candidates, target); tried.error + floor < (1 - gain) * (best.error + floor))
+        best = std::move(tried);
+    }
+    return best;
+  }
+
+  Choice assess(Index forced, const std::vector<Candidate>& candidates, Index target) const {
+    const double error = folds_.held_out_error(count_up(forced), candidates, target);
+    *least_error_ = std::min(*least_error_, std::sqrt(error));
+    return {select_columns(folds_.total(), count_up(forced), candidates, target), error};
+  }
+
+  double* least_error_ = nullptr;
+  Folds folds_;
+  Index windows_;
+  Variety variety_;
+  Index linear_, with_friction_;  // how many terms come first
+  std::map<size_t, Columns> by_degree_;
+};
 
 /// Without the terms that no state uses, but for the first `kept`.
 Structure compact(const Structure& all, Index kept) {
-  Structure used{{all.terms.begin(), all.terms.begin() + kept}, all.chosen};
+  Structure used{{all.terms.begin(), all.terms.begin() + kept}, all.chosen, all.least_errors};
   for (Columns& columns : used.chosen)
     for (Index& column : columns) {
       const Term& term = all.terms[column];
@@ -75,17 +137,24 @@ Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary,
     for (const Term& term : vocabulary.friction()) structure.terms.push_back(term);
   for (int i = 0; i < problem.state_count(); ++i)
     structure.chosen.push_back(count_up(rate_of(problem, i) < 0 ? std::ssize(structure.terms) : 0));
+  structure.least_errors = Vector::Ones(problem.state_count());
   return structure;
 }
 
 Structure select_structure(const Context& context, const Problem& problem, const Vocabulary& vocabulary,
-                           const Samples& windows) {
+                           const Samples& windows, bool few_runs) {
   Structure structure = linear_structure(problem, vocabulary, true);
   const Index kept = std::ssize(structure.terms), most = std::min(kMostCandidates, 2 * windows.count);
+  Variety variety = Variety::many_runs;
+  if (few_runs)
+    variety = leverage(context, problem, vocabulary, windows) > kThinLeverage ? Variety::thin_path : Variety::few_runs;
   const auto choose_with = [&](const std::vector<Term>& candidates) {
     structure.terms.insert(structure.terms.end(), candidates.begin(), candidates.end());
-    choose(structure, vocabulary,
-           Folds(sum_windows(context, problem, vocabulary.basis(structure.terms), windows, kFolds)), windows.count);
+    Chooser chooser(Folds(sum_windows(context, problem, vocabulary.basis(structure.terms), windows, kFolds)),
+                    vocabulary, structure, windows.count, variety);
+    for (int i = 0; i < problem.state_count(); ++i)
+      if (!structure.chosen[i].empty())
+        structure.chosen[i] = chooser.choose(structure.target(i), structure.least_errors[i]);
     structure = compact(structure, kept);
   };
   const std::vector<Term> dense = vocabulary.nonlinear(kHighestDegree, most);

@@ -9,6 +9,8 @@ struct Structure {
   std::vector<Term> terms;      // the linear ones first, as Vocabulary::linear lists them
   std::vector<Columns> chosen;  // for each state; empty if another state is its rate
 
+  Vector least_errors;  // for each state: the least held-out error of any terms that were tried
+
   Index target(int state) const { return std::ssize(terms) + state; }
 };
 
@@ -18,7 +20,7 @@ Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary,
 /// Starts from the linear terms, and adds friction and sparse terms of higher degree where they predict held-out
 /// windows clearly better.
 Structure select_structure(const Context& context, const Problem& problem, const Vocabulary& vocabulary,
-                           const Samples& windows);
+                           const Samples& windows, bool few_runs);
 
 /// The share by which a choice must cut the held-out squared error of `windows` windows to be believed.
 double convincing_gain(Index windows);

@@ -67,6 +67,13 @@ std::vector<Term> Vocabulary::nonlinear(int highest_degree, Index most) const {
   return terms;
 }
 
+std::vector<Term> Vocabulary::of_states(int highest_degree, Index most) const {
+  std::vector<Term> terms = linear();
+  std::ranges::move(nonlinear(highest_degree, most), std::back_inserter(terms));
+  std::erase_if(terms, [&](const Term& term) { return input_of(term) >= 0; });
+  return terms;
+}
+
 std::vector<Term> Vocabulary::extensions(const std::vector<Term>& parents, int highest_degree, Index most) const {
   std::set<Term> seen(parents.begin(), parents.end());
   std::vector<Term> terms;

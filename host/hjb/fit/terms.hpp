@@ -9,7 +9,8 @@
 namespace hjb {
 
 /// The factors of a model: functions of the scaled states, the scaled offsets of the inputs from their trims, and
-/// friction for each `rate_of` state. All vanish at the set point. A term has at most one input.
+/// friction for each `rate_of` state. All vanish at the set point. A wide angle counts by its sine and cosine. A term
+/// has at most one input.
 class Vocabulary {
  public:
   /// `problem` must have its ranges and trims.
@@ -22,6 +23,8 @@ class Vocabulary {
   std::vector<Term> friction() const;
   /// Every other term, a whole degree at a time, while there are at most `most`.
   std::vector<Term> nonlinear(int highest_degree, Index most) const;
+  /// The constant, the states, and the `nonlinear` terms that have no input.
+  std::vector<Term> of_states(int highest_degree, Index most) const;
   /// At most `most` terms that extend one of `parents` by one or two factors, lowest degrees first.
   std::vector<Term> extensions(const std::vector<Term>& parents, int highest_degree, Index most) const;
 
@@ -30,7 +33,6 @@ class Vocabulary {
   int input_of(const Term& term) const;
 
  private:
-  /// The factors that nonlinear terms may use: an angle that goes right round counts by its sine and cosine.
   bool is_allowed(const Term& term) const;
 
   std::vector<std::string> factors_;

@@ -8,8 +8,7 @@
 namespace hjb {
 namespace {
 
-constexpr double kStepsPerRate = 2;  // Runge-Kutta steps in the fastest time constant
-constexpr double kHorizon = 15;      // in the slowest time constant
+constexpr double kHorizon = 15;  // in the slowest time constant
 constexpr int kMostSteps = 20'000;
 constexpr double kSettled = 1e-3;      // a run ends when the regulator's cost to go is this share of its cost so far,
 constexpr double kSettledLate = 1e-2;  // or at the horizon, where this share still counts
@@ -73,12 +72,12 @@ Exprs closed_loop_rates(const Problem& problem, const Dynamics& dynamics, const 
   return rates;
 }
 
-ClosedLoop::ClosedLoop(const Context& context, const Plant& plant, const Basis& actor)
+ClosedLoop::ClosedLoop(const Context& context, const Plant& plant, const Basis& actor, double steps_per_rate)
     : context_(context), plant_(plant) {
   // A stiff plant gets longer steps, as far as they stay stable.
   const double horizon = kHorizon / plant.slowest_rate(), fastest = plant.fastest_rate();
-  step_ = std::clamp(horizon / 1500, 1 / (kStepsPerRate * fastest), 1 / fastest);
-  max_steps_ = static_cast<int>(std::clamp<double>(horizon / step_, 400, kMostSteps));
+  step_ = std::clamp(horizon / (500 * steps_per_rate), 1 / (steps_per_rate * fastest), 1 / fastest);
+  max_steps_ = static_cast<int>(std::clamp<double>(horizon / step_, 200 * steps_per_rate, kMostSteps));
   rollouts_ = context.backend.rollouts(make_recurrence(plant, actor, step_));
   Graph graph;
   tail_ = Evaluator(graph.compile(Exprs{tail_cost(plant, graph.inputs(plant.problem.states.size()))}));
@@ -144,9 +143,14 @@ Matrix draw_starts(const Problem& problem, Draws draws, Index count, double size
 }
 
 double excess(const Vector& costs, const Vector& reference) {
-  return costs
-      .binaryExpr(reference, [](double a, double b) { return a == b ? 0 : std::clamp(std::log(a / b), -1.0, 1.0); })
-      .mean();
+  double sum = 0, lost = 0, won = 0;
+  for (Index run = 0; run < costs.size(); ++run) {
+    const double change = std::log(costs[run] / reference[run]);
+    if (std::isfinite(change)) sum += std::clamp(change, -1.0, 1.0);
+    lost += change == kInfinity, won += change == -kInfinity;
+  }
+  const double beyond_chance = std::max(0.0, std::abs(lost - won) - 1.5 * std::sqrt(lost + won));
+  return (sum + std::copysign(beyond_chance, lost - won)) / static_cast<double>(costs.size());
 }
 
 Expansion lqr_actor(const Plant& plant) {

@@ -18,17 +18,14 @@ struct Visits {
 
 class ClosedLoop {
  public:
-  ClosedLoop(const Context& context, const Plant& plant, const Basis& actor);
+  /// `steps_per_rate` is the number of Runge-Kutta steps in the plant's fastest time constant.
+  ClosedLoop(const Context& context, const Plant& plant, const Basis& actor, double steps_per_rate = 3);
 
   /// The cost from each row of `starts`; infinite where the run does not settle.
   Vector costs(const Matrix& weights, const Matrix& starts);
 
   /// The same, with about `count` points of the runs.
   Vector costs(const Matrix& weights, const Matrix& starts, Index count, Visits& visits);
-
-  /// The most Runge-Kutta steps in a run, and the mean in the last call.
-  int max_steps() const { return max_steps_; }
-  double mean_steps() const { return mean_steps_; }
 
  private:
   Flights fly(const Matrix& weights, const Matrix& starts, FlightPlan plan, Vector& costs);
@@ -37,7 +34,7 @@ class ClosedLoop {
   const Plant& plant_;
   double step_;
   int max_steps_;
-  double mean_steps_ = 1;
+  double mean_steps_ = 1;  // of the last runs
   Evaluator tail_;
   std::unique_ptr<Rollouts> rollouts_;
 };
@@ -45,8 +42,12 @@ class ClosedLoop {
 /// `count` states, uniform over the ranges shrunk towards the set point by `size`.
 Matrix draw_starts(const Problem& problem, Draws draws, Index count, double size = 1);
 
+/// The share of runs that settled.
+inline double settled_share(const Vector& costs) { return costs.array().isFinite().cast<double>().mean(); }
+
 /// How much more the first costs are than the second, run by run: the mean of ln(ratio), each clipped to +-1.
-/// Runs that fail on both sides count as equal.
+/// A run that settles on one side only counts as +-1, but only as far as such runs outnumber their opposites beyond
+/// chance: at the edge of what can be recovered, any change wins and loses a few.
 double excess(const Vector& costs, const Vector& reference);
 
 /// The saturated regulator as an actor.

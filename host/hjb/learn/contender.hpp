@@ -24,8 +24,8 @@ struct Contender {
   bool converged = true;
   Index samples = 0;  // or windows, or the starts of rollouts
 
-  /// From rollouts on common starts: the share that settle, and `excess` over the regulator.
-  double settled = 0, excess = 0;
+  Vector costs;       // from the starts that all contenders share; infinite where a run does not settle
+  double excess = 0;  // of those over the regulator's
 };
 
 }  // namespace hjb

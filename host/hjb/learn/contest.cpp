@@ -13,7 +13,7 @@ constexpr int kPaperIterations = 60, kDirectIterations = 12;
 constexpr int kDirectSteps = 80;           // in a window, if the runs allow
 constexpr double kLargestChosen = 400;     // unknowns, at a degree that nobody asked for
 constexpr Index kLongestDirect = 200'000;  // rows or samples that an unasked direct method looks at
-constexpr double kClearlyWorse = 2e-4;
+constexpr double kClearlyBetter = 1e-4;
 
 double unknowns_at(const Problem& problem, int degree) {
   const int n = problem.state_count();
@@ -56,8 +56,8 @@ class Contest {
 
  private:
   void enter(Contender contender) {
-    const Vector costs = trial_.costs(contender.actor);
-    contender.settled = settled_share(costs), contender.excess = excess(costs, trial_.lqr_costs());
+    contender.costs = contenders_.empty() ? trial_.lqr_costs() : trial_.costs(contender.actor);
+    contender.excess = excess(contender.costs, trial_.lqr_costs());
     contenders_.push_back(std::move(contender));
   }
 
@@ -150,11 +150,10 @@ std::vector<Contender> run_methods(const Context& context, const Plant& plant, c
 }
 
 size_t pick(const std::vector<Contender>& contenders, const std::string& method) {
-  const auto eligible = std::span(contenders).subspan(method == "auto" ? 0 : 1);
-  const double best = std::ranges::min(eligible, {}, &Contender::excess).excess;
-  return &*std::ranges::find_if(eligible, [&](const Contender& contender) {
-    return contender.excess <= best + kClearlyWorse;
-  }) - contenders.data();
+  size_t best = method == "auto" ? 0 : 1;
+  for (size_t next = best + 1; next < contenders.size(); ++next)
+    if (excess(contenders[next].costs, contenders[best].costs) < -kClearlyBetter) best = next;
+  return best;
 }
 
 double sample_work(const Problem& problem, const SolveOptions& options) {

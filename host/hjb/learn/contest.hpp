@@ -10,7 +10,7 @@ namespace hjb {
 std::vector<Contender> run_methods(const Context& context, const Plant& plant, const Fit* fit, const Trial& trial,
                                    const SolveOptions& options);
 
-/// The simplest of the method's contenders that is not clearly worse than their best.
+/// The winner among the method's contenders: a more complex one must be clearly better than the best before it.
 size_t pick(const std::vector<Contender>& contenders, const std::string& method);
 
 /// Roughly the multiply-adds of the simulated samples that these options ask for. Throws InputError if the bases are

@@ -1,12 +1,11 @@
 #include "hjb/learn/record.hpp"
 
-#include <numeric>
-
 #include "hjb/backend/cpu.hpp"
 #include "hjb/base/error.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/expression/runge_kutta.hpp"
+#include "hjb/fit/samples.hpp"
 #include "hjb/learn/closed_loop.hpp"
 
 namespace hjb {
@@ -35,8 +34,7 @@ Program experiment_step(const Plant& plant, const RecordOptions& options, double
   const Exprs v = lqr_actor(plant)(symbols(problem, measured));
   for (int j = 0; const Range range : plant.probing_ranges()) {
     const Input& input = problem.inputs[j];
-    const Expr probe =
-        std::midpoint(range.low, range.high) - *input.trim + (range.high - range.low) / 2 * graph.inputs(1)[0];
+    const Expr probe = spread_over(range, graph.inputs(1)[0]) - *input.trim;
     u.push_back(min(max(*input.trim + saturate(problem, j, v[j]).offset + options.probing * probe, input.range.low),
                     input.range.high));
     ++j;

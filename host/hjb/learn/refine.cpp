@@ -7,7 +7,12 @@
 namespace hjb {
 namespace {
 
-constexpr double kMostTerms = 500;  // of an actor or a critic whose degree is chosen here
+constexpr double kMostTerms = 500;                          // of an actor or a critic whose degree is chosen here
+constexpr int kHighestDegree = 7, kIterations = 15;         // at each degree
+constexpr Index kStarts = 512, kVisits = 10'000;            // of each iteration
+constexpr double kIdleGain = 2e-5, kWorthwhileGain = 5e-4;  // in log cost: of an iteration, and of a degree
+constexpr double kLeastCurvature = 0.01;                    // keeps a saturated input's step finite
+constexpr double kRidge = 1e-5;
 
 /// The highest degree up to `degree` at which a polynomial is still small enough.
 int affordable_degree(const Problem& problem, int degree) {
@@ -43,13 +48,20 @@ Program update_row(const Plant& plant, const Basis& basis) {
     const Expr error = -pull[j] / (2 * input.weight) - v[j], slope = saturate(problem, j, v[j]).slope;
     const Expr per_room =
         select(less(v[j], 0), 1 / (input.range.low - *input.trim), 1 / (input.range.high - *input.trim));
-    curvature += picked[j] * (slope * sqrt(1 + square(error * per_room)) + 0.01);
+    curvature += picked[j] * (slope * sqrt(1 + square(error * per_room)) + kLeastCurvature);
     descent += picked[j++] * slope * error;
   }
   const Expr scale = sqrt(weight * curvature);
   Exprs row = features.times(scale);
   row.push_back(weight * descent / scale);
   return graph.compile(row);
+}
+
+/// Uniform starts seldom lie near the set point, where a controller spends its life, so a quarter are drawn closer in.
+Matrix training_starts(const Problem& problem, Draws draws, Index count) {
+  Matrix starts = draw_starts(problem, draws, count);
+  starts.topRows(count / 4) = draw_starts(problem, draws, count / 4, 0.5);
+  return starts;
 }
 
 /// Policy iteration at one degree.
@@ -60,10 +72,10 @@ class Refiner {
 
   /// Takes one step on these starts, and returns the `excess` of the new costs over the old.
   double improve(Matrix& weights, const Matrix& starts) {
-    const Vector costs = loop_.costs(weights, starts, std::max(10000, 0 * weights.cols()), visits_);
-    settled_ = costs.array().isFinite().cast<double>().mean();
+    const Vector costs = loop_.costs(weights, starts, kVisits, visits_);
+    settled_ = settled_share(costs);
     const Matrix direction = newton_direction(weights);
-    length_ = std::min(1.0, 2 * length_);
+    length_ = std::clamp(2 * length_, 0.25, 1.0);
     for (int attempt = 0; attempt < 5; ++attempt, length_ /= 2) {
       const Matrix trial = weights + length_ * direction;
       const Linear& linear = plant_.linear;
@@ -74,8 +86,6 @@ class Refiner {
   }
 
   double settled() const { return settled_; }
-  double length() const { return length_; }
-  double steps() const { return loop_.mean_steps(); }
 
  private:
   Matrix newton_direction(const Matrix& weights) {
@@ -88,7 +98,7 @@ class Refiner {
       parameters << weights.reshaped<Eigen::RowMajor>(), Vector::Unit(weights.rows(), j);
       const Matrix sums = equations_.square(stored, {0, stored->rows()}, parameters);
       Matrix normal = sums.topLeftCorner(terms, terms);
-      normal.diagonal().array() += 1e-5 * sums.diagonal().head(n).mean();
+      normal.diagonal().array() += kRidge * sums.diagonal().head(n).mean();
       if (const auto step = solve_scaled(context_.backend, normal, sums.col(terms).head(terms), true))
         direction.row(j) = *step;
     }
@@ -100,6 +110,7 @@ class Refiner {
   ClosedLoop loop_;
   NormalEquations equations_;
   Visits visits_;
+
   double length_ = 1, settled_ = 0;
 };
 
@@ -107,47 +118,44 @@ class Refiner {
 
 std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree) {
   const Problem& problem = plant.problem;
-  const int highest = degree > 0 ? degree : affordable_degree(problem, 7);
+  const int highest = degree > 0 ? degree : affordable_degree(problem, kHighestDegree);
   actor_basis(problem, highest);  // refuses an oversized degree before any work
   std::vector<Contender> stages;
   Contender current{"rollout", {{}, plant.lqr.gain}};
   Draws draws{seed, 0};
-  const Index starts = 512;
+  const Index starts = kStarts;
   for (int stage = std::min(3, highest);; stage = std::min(stage + 2, highest)) {
     Matrix& weights = current.actor.weights;
     current.actor.basis = actor_basis(problem, stage);
     weights.conservativeResizeLike(Matrix::Zero(weights.rows(), current.actor.basis.size()));
     Refiner refiner(context, plant, current.actor.basis);
     double gain = 0;
-    for (int iteration = 0, idle = 0; iteration < 15 && idle < 2; ++iteration, draws.first += starts) {
+    for (int iteration = 0, idle = 0; iteration < kIterations && idle < 2; ++iteration, draws.first += starts) {
       const Matrix before = weights;
-      const double change = refiner.improve(weights, draw_starts(problem, draws, starts));
+      const double change = refiner.improve(weights, training_starts(problem, draws, starts));
       current.history.push_back({weights, {}, (weights - before).norm()});
-      context.progress.line(text("rollout, degree {}, iteration {}: {:.0f}% settle, cost {:+.3f}% (a {} steps {:.0f})",
-                                 stage, iteration + 1, 100 * refiner.settled(), 100 * change, refiner.length(),
-                                 refiner.steps()));
-      idle = change > -2e-5 ? idle + 1 : 0;
+      context.progress.line(text("rollout, degree {}, iteration {}: {:.0f}% settle, cost {:+.3f}% ", stage,
+                                 iteration + 1, 100 * refiner.settled(), 100 * change));
+      idle = change > -kIdleGain ? idle + 1 : 0;
       gain -= change;
     }
     current.samples = draws.first;
     stages.push_back(current);
-    if (stage == highest || (degree == 0 && gain < 5e-4)) return stages;
+    if (stage == highest || (degree == 0 && gain < kWorthwhileGain)) return stages;
   }
 }
 
 // Every row is a difference of the critic between two states: a visit and the set point, or the two sides of a visit.
 Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
                      int degree) {
-  constexpr Index kStarts = 256, kVisits = 4000;
+  constexpr Index kLeastVisits = 4000;
   constexpr double kNudge = 1e-4;  // in boxes
   const Problem& problem = plant.problem;
   const Basis basis =
       make_basis(problem, degrees_from(2, degree > 1 ? degree : std::max(2, affordable_degree(problem, 4))));
-  const Index n = problem.state_count(), count = std::max(kVisits, 3 * basis.size());
+  const Index n = problem.state_count(), count = std::max(kLeastVisits, 3 * basis.size());
 
-  // The smaller starts pin down the quadratic part.
-  Matrix starts(2 * kStarts, n);
-  starts << draw_starts(problem, {seed, 0}, kStarts), draw_starts(problem, {seed, kStarts}, kStarts, 0.3);
+  const Matrix starts = training_starts(problem, {seed, 0}, kStarts);
   Visits visits;
   ClosedLoop(context, plant, actor.basis).costs(actor.weights, starts, count, visits);
   Matrix table(2 * visits.x.rows(), 2 * n + 2);

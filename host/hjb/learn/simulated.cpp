@@ -1,7 +1,5 @@
 #include "hjb/learn/simulated.hpp"
 
-#include <numeric>
-
 #include "hjb/expression/runge_kutta.hpp"
 
 namespace hjb {
@@ -9,10 +7,6 @@ namespace {
 
 constexpr double kLongestStep = 0.2;  // of Runge-Kutta, in the fastest time constant
 constexpr int kMostSubsteps = 8;
-
-Expr spread_over(Range range, Expr unit) {
-  return std::midpoint(range.low, range.high) + (range.high - range.low) / 2 * unit;
-}
 
 }  // namespace
 

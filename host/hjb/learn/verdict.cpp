@@ -7,17 +7,18 @@ namespace hjb {
 namespace {
 
 // What a fit must show.
-constexpr double kLargestError = 0.35;     // held out, of a state's rms rate
-constexpr double kLeastInputGain = 1.15;   // in that error, when an input is left out
-constexpr double kLeastInputShare = 0.15;  // of an input's spread, that is not feedback
-constexpr double kFarthestSetpoint = 3;    // in standard deviations of the data
+constexpr double kLargestError = 0.35;           // held out, of a state's rms rate
+constexpr double kLargestSimplifiedError = 0.5;  // where terms that were left out as unsafe explain the rest
+constexpr double kLeastInputGain = 1.15;         // in that error, when an input is left out
+constexpr double kLeastInputShare = 0.2;         // of an input's spread, that is not feedback
+constexpr double kFarthestSetpoint = 3;          // in standard deviations of the data
 
 // What a controller must show.
 constexpr Index kStarts = 1024, kNearStarts = 64;
-constexpr double kNear = 0.05;          // of the ranges
-constexpr double kLargestExcess = 0.2;  // over the regulator
-constexpr double kLostShare = 0.1;      // of the starts, that the regulator settles and it does not
-constexpr double kLeastSettled = 0.1;
+constexpr double kStepsPerRate = 6;      // finer than the refinement's, whose integration errors an actor could exploit
+constexpr double kNear = 0.05;           // of the ranges
+constexpr double kLargestExcess = 0.2;   // over the regulator
+constexpr double kLostShare = 0.1;       // of the starts, that the regulator settles and it does not
 constexpr double kLargestOffset = 0.25;  // in boxes
 constexpr size_t kUnstableRefits = 2;
 constexpr double kLargestRefitCost = 1.5;  // over a refit's own regulator
@@ -125,12 +126,13 @@ std::string doubt_about_fit(const Fit& fit) {
         "inputs are "
         "logged late. Record a log with a random probing signal, and the input on the row where it starts to act",
         -fit.shape.delay);
-  if (const double error = evidence.errors.maxCoeff(&worst); !(error <= kLargestError))
+  const Vector unexplained = evidence.least_errors.cwiseMax(evidence.errors * kLargestError / kLargestSimplifiedError);
+  if (!(unexplained.maxCoeff(&worst) <= kLargestError))
     return text(
         "no model explains the logs: {:.0f}% of the motion of '{}' is unexplained on held-out rows, and the limit is "
         "{:.0f}%. "
         "A state or an input may be missing from the problem, or the plant was disturbed. {}",
-        100 * error, problem.states[worst].name, 100 * kLargestError, kRecordMore);
+        100 * evidence.errors[worst], problem.states[worst].name, 100 * kLargestError, kRecordMore);
   if (!(evidence.setpoint_distance <= kFarthestSetpoint))
     return "the set point is outside the data: each state passes it, but never together. Record a log around the set "
            "point";
@@ -144,12 +146,12 @@ Trial::Trial(const Context& context, const Plant& plant, std::uint64_t seed)
       lqr_costs_(costs(lqr_actor(plant))) {}
 
 Vector Trial::costs(const Expansion& actor) const {
-  return ClosedLoop(context_, plant_, actor.basis).costs(actor.weights, starts_);
+  return ClosedLoop(context_, plant_, actor.basis, kStepsPerRate).costs(actor.weights, starts_);
 }
 
 Verdict Trial::verdict(const Expansion& actor, const Fit* fit) const {
   const Problem& problem = plant_.problem;
-  ClosedLoop loop(context_, plant_, actor.basis);
+  ClosedLoop loop(context_, plant_, actor.basis, kStepsPerRate);
   const Vector found = loop.costs(actor.weights, starts_), ratios = found.cwiseQuotient(lqr_costs_).array().log();
   const auto both = ratios.array().isFinite();
   Verdict verdict{fit ? doubt_about_fit(*fit) : "", settled_share(found), settled_share(lqr_costs_),
@@ -157,13 +159,16 @@ Verdict Trial::verdict(const Expansion& actor, const Fit* fit) const {
   if (!verdict.passed()) return verdict;
 
   const Matrix gain = linear_gain(problem, actor);
-  const double near = settled_share(loop.costs(actor.weights, draw_starts(problem, {}, kNearStarts, kNear)));
+  const Matrix near_starts = draw_starts(problem, {}, kNearStarts, kNear);
+  const double near = settled_share(loop.costs(actor.weights, near_starts));
+  const Expansion lqr = lqr_actor(plant_);
   const char* const mend = "Use the default method, a lower degree or narrower ranges, or record more data";
-  if (verdict.settled < kLeastSettled && verdict.lqr_settled < kLeastSettled) {
+  if (near < 1 && settled_share(ClosedLoop(context_, plant_, lqr.basis).costs(lqr.weights, near_starts)) < 1) {
     verdict.refusal = text(
-        "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts in the ranges settle. "
+        "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts near the set point "
+        "settle. "
         "Check that an input acts on every unstable motion, widen the limits or narrow the ranges",
-        100 * verdict.settled);
+        100 * near);
   } else if (growth_rate(plant_.linear.a + plant_.linear.b * gain) >= 0 || near < 1) {
     verdict.refusal =
         text("the controller fails near the set point: {:.0f}% of the starts there settle. {}", 100 * near, mend);

@@ -40,7 +40,4 @@ class Trial {
   Vector lqr_costs_;
 };
 
-/// The share of runs that settled.
-inline double settled_share(const Vector& costs) { return costs.array().isFinite().cast<double>().mean(); }
-
 }  // namespace hjb

@@ -23,8 +23,9 @@ std::string against_lqr(double ratio) {
 std::vector<std::string> contest_lines(const Solution& solution) {
   std::vector<std::string> lines;
   for (const Contender& contender : solution.contenders)
-    lines.push_back(text("{:<18} {:>5.1f}% settle, score {:+.3f}%{}{}", label(contender), 100 * contender.settled,
-                         100 * contender.excess, contender.converged ? "" : ", not converged",
+    lines.push_back(text("{:<18} {:>5.1f}% settle, score {:+.3f}%{}{}", label(contender),
+                         100 * settled_share(contender.costs), 100 * contender.excess,
+                         contender.converged ? "" : ", not converged",
                          &contender == &solution.contenders[solution.winner] ? "  <- chosen" : ""));
   return lines;
 }
@@ -96,7 +97,7 @@ Json summary_json(const Solution& solution) {
   for (const Contender& contender : solution.contenders)
     json["contenders"].push_back({{"method", contender.method},
                                   {"degree", degree_of(contender)},
-                                  {"settled", contender.settled},
+                                  {"settled", settled_share(contender.costs)},
                                   {"score", contender.excess},
                                   {"iterations", contender.history.size()},
                                   {"converged", contender.converged},
