@@ -21,6 +21,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
 add_subdirectory(host)
+add_subdirectory(bench)
 if(HJB_CUDA)
   add_subdirectory(kernels)
 endif()

@@ -18,7 +18,7 @@ target_link_libraries(hjb PUBLIC Eigen3::Eigen PRIVATE OpenMP::OpenMP_CXX ${CMAK
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(hjb_cli ${sources})
 set_target_properties(hjb_cli PROPERTIES OUTPUT_NAME hjb)
-target_link_libraries(hjb_cli PRIVATE hjb)
+target_link_libraries(hjb_cli PRIVATE hjb hjb_bench)
 
 if(HJB_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

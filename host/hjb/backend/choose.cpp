@@ -1,5 +1,6 @@
 #include "hjb/backend/choose.hpp"
 
+#include <dlfcn.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -17,6 +18,9 @@ constexpr int kMostThreads = 1024;
 constexpr double kCoreSpeed = 2e10;     // multiply-adds a second
 constexpr double kGpuStartSeconds = 2;  // a context, the libraries and compiling the kernels
 
+/// Asked first, because loading the plugin and its libraries takes time and memory.
+bool has_driver() { return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
+
 std::unique_ptr<Backend> local_backend(const Hardware& hardware, double work) {
   const int neighbours = hardware.team ? hardware.team->local_size : 1,
             device = hardware.team ? hardware.team->local_rank : 0;
@@ -25,7 +29,7 @@ std::unique_ptr<Backend> local_backend(const Hardware& hardware, double work) {
   const int threads = hardware.threads > 0 ? hardware.threads : own_cores;
   if (hardware.backend == "cuda") return make_cuda_backend(device);
   if (hardware.backend == "auto" &&
-      work / (hardware.team ? hardware.team->size : 1) > kGpuStartSeconds * kCoreSpeed * threads) {
+      work / (hardware.team ? hardware.team->size : 1) > kGpuStartSeconds * kCoreSpeed * threads && has_driver()) {
     try {
       return make_cuda_backend(device);
     } catch (const MachineError&) {

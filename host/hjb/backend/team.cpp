@@ -92,11 +92,17 @@ class SharedBackend : public Backend {
 
   std::string name() const override { return local_->name(); }
   std::string description() const override { return text("{} ranks, each with {}", team_.size, local_->description()); }
-  double free_bytes() const override { return local_->free_bytes() / (name() == "cpu" ? team_.local_size : 1); }
+
   double peak_bytes() const override { return local_->peak_bytes(); }
   double compile_seconds() const override { return local_->compile_seconds(); }
   double slice_work() const override { return 1e18; }  // a slice would lie in one rank's shard, and idle the others
   int shards() const override { return team_.size; }
+
+  /// The least of any rank, so that all take the same decisions.
+  double free_bytes() const override {
+    const Matrix mine{{local_->free_bytes() / (name() == "cpu" ? team_.local_size : 1)}};
+    return gather(team_, mine, team_.rank, team_.size).minCoeff();
+  }
 
   Stored store(Matrix table) override { return local_->store(std::move(table)); }
 

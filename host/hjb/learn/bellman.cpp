@@ -66,16 +66,17 @@ BellmanSystem::BellmanSystem(const Context& context, const Problem& problem, con
       unknowns_(approximation.unknowns(problem)),
       equations_(context, bellman_row(problem, approximation, samples_, weighting)) {}
 
-Matrix BellmanSystem::form(const Vector& theta) {
+Matrix BellmanSystem::form(const Vector& theta, Index count) {
   const Index actor_size = unknowns_ - critic_size_;
   Vector parameters = Vector::Unit(actor_size + 1, actor_size);
   if (theta.size() > 0) parameters << theta.tail(actor_size), 0;
-  const Span all{0, samples_.count};
+  const Span all{0, count};
   if (weighting_ == Weighting::galerkin) return equations_.cross(samples_.source, all, parameters).topRows(unknowns_);
   if (weighting_ == Weighting::even_odd) {
     const Matrix sums = equations_.cross(samples_.source, all, parameters);
     return (sums + sums.transpose()).topRows(unknowns_);
   }
+  if (std::exchange(cached_count_, count) != count) critic_block_ = {};
   const Matrix sums = equations_.square(samples_.source, all, parameters, critic_block_);
   critic_block_ = sums.topLeftCorner(critic_size_, critic_size_);
   return sums.topRows(unknowns_);
@@ -103,13 +104,6 @@ Vector BellmanSystem::solve(const Matrix& system) {
              "Remove repeated terms, lower the degree, or record more varied data",
              unknowns_, samples_.count));
   return *theta;
-}
-
-double BellmanSystem::work() const {
-  const double width = static_cast<double>(unknowns_) + 1, known = static_cast<double>(critic_block_.rows());
-  const bool is_cross = weighting_ == Weighting::galerkin || weighting_ == Weighting::even_odd;
-  return static_cast<double>(samples_.count) *
-         (is_cross ? width * width : (width * (width + 1) - known * (known + 1)) / 2);
 }
 
 }  // namespace hjb

@@ -28,14 +28,12 @@ class BellmanSystem {
   BellmanSystem(const Context& context, const Problem& problem, const Approximation& approximation, Samples samples,
                 Weighting weighting);
 
-  /// [W'Z  W'eta] for the policy of the weights `theta`, or for the initial policy if `theta` is empty.
-  Matrix form(const Vector& theta);
+  /// [W'Z  W'eta] on the first `count` samples, for the policy of the weights `theta`, or for the initial policy if
+  /// `theta` is empty.
+  Matrix form(const Vector& theta, Index count);
 
   /// Equation (37). Throws Refusal if the system is singular.
   Vector solve(const Matrix& system);
-
-  /// The multiply-adds that `form` needs on the triangle.
-  double work() const;
 
  private:
   const Context& context_;
@@ -44,6 +42,7 @@ class BellmanSystem {
   Index critic_size_, unknowns_;
   NormalEquations equations_;
   Matrix critic_block_;  // which no policy changes
+  Index cached_count_ = 0;
   bool rank_checked_ = false;
 };
 

@@ -10,7 +10,7 @@ namespace hjb {
 namespace {
 
 constexpr int kPaperIterations = 60, kDirectIterations = 12;
-constexpr int kDirectSteps = 80;           // in a window, if the runs allow
+
 constexpr double kLargestChosen = 400;     // unknowns, at a degree that nobody asked for
 constexpr Index kLongestDirect = 200'000;  // rows or samples that an unasked direct method looks at
 constexpr double kClearlyBetter = 1e-4;
@@ -61,26 +61,26 @@ class Contest {
     contenders_.push_back(std::move(contender));
   }
 
-  SampleLadder simulated(const Approximation& approximation) const {
+  Samples simulated(const Approximation& approximation) const {
     const Index unknowns = approximation.unknowns(problem_);
-    return simulate_ladder(context_.backend, SimulatedSamples(plant_, options_.seed), sample_count(options_, unknowns),
-                           unknowns);
+    return simulate_samples(context_.backend, SimulatedSamples(plant_, options_.seed), sample_count(options_, unknowns),
+                            unknowns);
   }
 
   /// A log's windows of `shape`, shortened until most rows are used and there are enough for the unknowns.
-  SampleLadder logged(WindowShape shape, const Approximation& approximation) const {
+  Samples logged(WindowShape shape, const Approximation& approximation) const {
     shape.delay = fit_->shape.delay;
     const int least = shape.even_odd ? 4 : 1;
     if (problem_.solver.window) {
       shape.steps = static_cast<int>(
           std::clamp<double>(std::round(*problem_.solver.window / fit_->data->series().step), least, 1e6));
-      return {fit_->data->windows(shape)};
+      return fit_->data->windows(shape);
     }
     for (;; shape.steps = std::max(least, shape.steps * 3 / 8 * 2)) {
       Samples samples = fit_->data->windows(shape);
       if (shape.steps == least ||
           (fit_->data->usable_share(shape) > 0.5 && samples.count >= 3 * approximation.unknowns(problem_)))
-        return {samples};
+        return samples;
     }
   }
 
@@ -95,8 +95,7 @@ class Contest {
 
   Contender direct(int degree) const {
     const Approximation approximation = make_approximation(plant_, degree);
-    const WindowShape shape{
-        .steps = fit_ ? std::max(kDirectSteps, fit_->shape.steps) : 0, .even_odd = true, .emphasis = 2};
+    const WindowShape shape = direct_windows(fit_ ? fit_->shape.steps : 0);
     Contender result = iterate_policy(context_, problem_, approximation,
                                       fit_ ? logged(shape, approximation) : simulated(approximation),
                                       fit_ ? Weighting::even_odd : Weighting::relative, "direct",

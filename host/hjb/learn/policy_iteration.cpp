@@ -12,9 +12,10 @@ namespace {
 
 constexpr int kDefaultDegree = 4;
 constexpr Index kRungRatio = 16, kSamplesPerUnknown = 100;
-constexpr double kRoughTolerance = 1e-3;     // relative, on the lower rungs, whose answers differ by about this anyway
-constexpr double kRoundingTolerance = 1e-9;  // relative; large weights cannot meet an absolute tolerance
-constexpr double kStoredShare = 0.6;         // of the free memory, that samples may take
+// The paper's tolerance is on the weights, whose size depends on units, and rounding can keep it out of reach. These
+// are on their relative effect: for the last rung, and for lower ones, whose answers differ by about that much anyway.
+constexpr double kFineTolerance = 1e-8, kRoughTolerance = 1e-3;
+constexpr double kStoredShare = 0.6;  // of the free memory, that samples may take
 
 /// The copies of the system that forming and solving it hold at once, and a panel of rows.
 double workspace_bytes(Index unknowns) {
@@ -25,6 +26,16 @@ void require_room(const Backend& backend, Index unknowns) {
   if (workspace_bytes(unknowns) > backend.free_bytes())
     throw MachineError(text("a system of {} unknowns needs {} of memory, and {} is free: lower the degree", unknowns,
                             bytes_in_words(workspace_bytes(unknowns)), bytes_in_words(backend.free_bytes())));
+}
+
+/// Rising sample counts, each to be iterated on until the weights settle. A log's first windows are no fair sample of
+/// it.
+std::vector<Index> ladder(const Samples& samples, Index unknowns) {
+  std::vector<Index> counts{samples.count};
+  while (!std::holds_alternative<Windows>(samples.source) &&
+         counts.front() / kRungRatio >= kSamplesPerUnknown * unknowns)
+    counts.insert(counts.begin(), counts.front() / kRungRatio);
+  return counts;
 }
 
 }  // namespace
@@ -49,49 +60,40 @@ Approximation make_approximation(const Plant& plant, int degree) {
   return approximation;
 }
 
-std::vector<Index> ladder_sizes(Index count, Index unknowns) {
-  std::vector<Index> sizes{count};
-  while (sizes.front() / kRungRatio >= kSamplesPerUnknown * unknowns)
-    sizes.insert(sizes.begin(), sizes.front() / kRungRatio);
-  return sizes;
-}
-
-SampleLadder simulate_ladder(Backend& backend, const SimulatedSamples& simulated, Index count, Index unknowns) {
-  SampleLadder ladder;
-  for (const Index size : ladder_sizes(count, unknowns))
-    ladder.push_back(simulated.draw(
-        backend, size, kStoredShare * backend.shards() * (backend.free_bytes() - workspace_bytes(unknowns))));
-  return ladder;
+Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, Index count, Index unknowns) {
+  return simulated.draw(backend, count,
+                        kStoredShare * backend.shards() * (backend.free_bytes() - workspace_bytes(unknowns)));
 }
 
 Contender iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
-                         const SampleLadder& ladder, Weighting weighting, const std::string& method,
-                         int max_iterations) {
+                         const Samples& samples, Weighting weighting, const std::string& method, int max_iterations) {
   const Index unknowns = approximation.unknowns(problem), critic_size = approximation.critic.size();
-  if (ladder.back().count < unknowns)
+  if (samples.count < unknowns)
     throw Refusal(text("too few samples: {} cannot determine {} weights. Record more rows, or lower the degree",
-                       ladder.back().count, unknowns));
+                       samples.count, unknowns));
   require_room(context.backend, unknowns);
   Contender result{method};
   Vector theta;
-  for (const Samples& samples : ladder) {
-    BellmanSystem system(context, problem, approximation, samples, weighting);
-    const double relative_tolerance = &samples == &ladder.back() ? kRoundingTolerance : kRoughTolerance;
+  BellmanSystem system(context, problem, approximation, samples, weighting);
+  for (const Index count : ladder(samples, unknowns)) {
+    const double relative_tolerance = count == samples.count ? kFineTolerance : kRoughTolerance;
     result.converged = false;
     for (int iteration = 0; iteration < max_iterations && !result.converged; ++iteration) {
-      const Vector previous = std::exchange(theta, system.solve(system.form(theta)));
-      const double change = previous.size() > 0 ? (theta - previous).norm() : theta.norm();
-      result.converged =
-          previous.size() > 0 &&
-          change <= std::max(problem.solver.tolerance * std::min(1.0, theta.norm()), relative_tolerance * theta.norm());
+      const Matrix matrix = system.form(theta, count);
+      const Vector previous = std::exchange(theta, system.solve(matrix));
+      const Vector step = previous.size() > 0 ? Vector(theta - previous) : theta,
+                   scale = matrix.diagonal().cwiseAbs().cwiseSqrt();
+      const double change = step.norm();
+      result.converged = change <= problem.solver.tolerance * std::min(1.0, theta.norm()) ||
+                         scale.cwiseProduct(step).norm() <= relative_tolerance * scale.cwiseProduct(theta).norm();
       result.history.push_back({theta.tail(unknowns - critic_size)
                                     .reshaped<Eigen::RowMajor>(problem.input_count(), approximation.actor.size()),
                                 theta.head(critic_size), change});
       context.progress.line(text("{}, degree {}, iteration {}: {} samples, the weights moved by {:.3g}", method,
-                                 approximation.critic.degree(), result.history.size(), samples.count, change));
+                                 approximation.critic.degree(), result.history.size(), count, change));
     }
   }
-  result.samples = ladder.back().count;
+  result.samples = samples.count;
   result.actor = {approximation.actor, result.history.back().actor};
   result.critic = {approximation.critic, result.history.back().critic.transpose()};
   return result;

@@ -1,6 +1,7 @@
 // Algorithm 1 of Luo et al.: off-policy policy iteration, which needs samples and no model.
 #pragma once
 
+#include "hjb/fit/windows.hpp"
 #include "hjb/learn/bellman.hpp"
 #include "hjb/learn/contender.hpp"
 #include "hjb/learn/simulated.hpp"
@@ -11,19 +12,18 @@ namespace hjb {
 /// is the problem's, or else the regulator. Throws InputError past the limit on unknowns.
 Approximation make_approximation(const Plant& plant, int degree);
 
-/// Sample sets of rising size. Each is iterated on until the weights settle, so only a few iterations need the last.
-using SampleLadder = std::vector<Samples>;
+/// The windows of the direct method: long and tapered, in even and odd halves, and weighted towards the set point.
+inline WindowShape direct_windows(int least_steps = 0) {
+  return {.steps = std::max(80, least_steps), .even_odd = true, .emphasis = 2};
+}
 
-/// The sizes of a ladder that ends in `count` samples.
-std::vector<Index> ladder_sizes(Index count, Index unknowns);
+/// `count` samples of the declared plant, stored if they fit in memory beside a system of `unknowns`.
+Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, Index count, Index unknowns);
 
-/// A ladder of simulated samples, each rung stored if it fits in the back end's memory.
-SampleLadder simulate_ladder(Backend& backend, const SimulatedSamples& simulated, Index count, Index unknowns);
-
-/// Iterates (37). `method` names the result. Throws Refusal if there are too few samples or a system is singular, and
+/// Iterates (37). With very many simulated samples the early iterations use a share of them, and the last few use all.
+/// `method` names the result. Throws Refusal if there are too few samples or a system is singular, and
 /// MachineError, before it allocates, if the system cannot fit.
 Contender iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
-                         const SampleLadder& ladder, Weighting weighting, const std::string& method,
-                         int max_iterations);
+                         const Samples& samples, Weighting weighting, const std::string& method, int max_iterations);
 
 }  // namespace hjb

@@ -20,15 +20,6 @@ int affordable_degree(const Problem& problem, int degree) {
   return degree;
 }
 
-/// Monomials of z, tempered so that the actor grows only linearly outside the data.
-Basis actor_basis(const Problem& problem, int degree) {
-  Basis basis = make_basis(problem, degrees_from(1, degree));
-  for (int i = 0; const State& state : problem.states)
-    basis.factors[i++] = offset_formula(state.name, state.setpoint, state.box());
-  basis.tempered = degree > 1;
-  return basis;
-}
-
 /// A row of the damped Gauss-Newton step towards (14), v = -G' costate / 2r, for one input. The inputs are a visit, and
 /// the parameters are that input's weights and a unit vector that picks it.
 Program update_row(const Plant& plant, const Basis& basis) {
@@ -115,6 +106,14 @@ class Refiner {
 };
 
 }  // namespace
+
+Basis actor_basis(const Problem& problem, int degree) {
+  Basis basis = make_basis(problem, degrees_from(1, degree));
+  for (int i = 0; const State& state : problem.states)
+    basis.factors[i++] = offset_formula(state.name, state.setpoint, state.box());
+  basis.tempered = degree > 1;
+  return basis;
+}
 
 std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree) {
   const Problem& problem = plant.problem;

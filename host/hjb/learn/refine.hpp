@@ -6,6 +6,9 @@
 
 namespace hjb {
 
+/// Monomials of z, tempered so that the actor grows only linearly outside the data.
+Basis actor_basis(const Problem& problem, int degree);
+
 /// Improves on the regulator, and returns an actor for each degree that it tried: rising degrees while they pay, or up
 /// to `degree` if that is positive.
 std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree);

@@ -69,7 +69,7 @@ class CpuGram : public Gram {
     std::vector<RowMaker> makers(threads_, RowMaker(program_, program_.bind(parameters), source));
     const Tiling tiling(program_.simd(), block, makers[0].width());
     Buffer sums(tiling.sum_count());
-    if (makers[0].width() <= kWidestPrivatePanel && span.count >= 8 * kPanelRows) {
+    if (makers[0].width() <= kWidestPrivatePanel) {
       share_rows(makers, tiling, span, sums);
     } else {
       share_tiles(makers, tiling, span, sums);
@@ -78,13 +78,14 @@ class CpuGram : public Gram {
   }
 
  private:
-  /// For many narrow rows: each thread takes whole chunks of rows, and the chunks' sums are added in order.
+  /// For narrow rows: each thread takes whole chunks of rows, and the chunks' sums are added in order.
   void share_rows(std::vector<RowMaker>& makers, const Tiling& tiling, Span span, Buffer& sums) {
-    const Index chunk_rows = kPanelRows * std::max<Index>(1, span.count / kPanelRows / kChunks);
+    const Index chunk_rows = kLanes * std::max(kLeastChunkBlocks, span.count / kLanes / kChunks);
     const Index chunks = (span.count + chunk_rows - 1) / chunk_rows;
-    size_panels(threads_, tiling);
-    std::vector<Buffer> partials(threads_, sums);
-#pragma omp parallel for ordered schedule(dynamic) num_threads(threads_)
+    const int threads = static_cast<int>(std::clamp<Index>(chunks, 1, threads_));
+    size_panels(threads, tiling);
+    std::vector<Buffer> partials(threads, sums);
+#pragma omp parallel for ordered schedule(dynamic) num_threads(threads)
     for (Index c = 0; c < chunks; ++c) {
       const int thread = omp_get_thread_num();
       const Span chunk = part(span, c * chunk_rows, chunk_rows);
@@ -101,7 +102,7 @@ class CpuGram : public Gram {
     }
   }
 
-  /// For wide or few rows: the threads fill one panel together, then each takes some of its tiles.
+  /// For wide rows: the threads fill one panel together, then each takes some of its tiles.
   void share_tiles(std::vector<RowMaker>& makers, const Tiling& tiling, Span span, Buffer& sums) {
     const Span tiles{0, tiling.tile_count()};
     const Index batch = tiles.count / (Index{8} * threads_) + 1;
@@ -123,7 +124,7 @@ class CpuGram : public Gram {
     while (std::ssize(panels_) < count) panels_.emplace_back(kPanelBlocks * stride_);
   }
 
-  static constexpr Index kChunks = 256;
+  static constexpr Index kChunks = 128, kLeastChunkBlocks = 4;
 
   LaneProgram program_;
   int threads_;
