@@ -9,19 +9,30 @@ namespace hjb::online {
 namespace {
 
 // Distances are in boxes, and rates in boxes times the task's pace.
-constexpr double kWindowMove = 0.02;
-constexpr double kLongestWindow = 100;
-constexpr double kClearOfNoise = 20;
-constexpr double kAtRest = 1e-3;
-constexpr double kModelError = 0.01;
-constexpr double kPrior = 0.3;
-constexpr double kForgetting = 0.03;
-constexpr double kOffsetTerm = 0.03;
-constexpr double kGainRate = 0.1;
-constexpr double kLeastDither = 0.002;
-constexpr double kMostDither = 0.05;
+constexpr double kAtRest = 1e-3;        // nothing is learned nearer to the set point than this
+constexpr double kClearOfNoise = 20;    // standard deviations, by which a window must move and stay from the set point
+constexpr double kWindowMove = 0.02;    // of the distance from the set point
+constexpr double kLongestWindow = 100;  // in steps
+constexpr double kModelError = 0.01;    // assumed, relative to the distance
+constexpr double kPrior = 0.3;          // the information on each weight that is never forgotten
+constexpr double kOffsetTerm = 0.01;
+
+// The share of the information that a window forgets is larger while its error is unusually large.
+constexpr double kForgetting = 0.003, kMostForgetting = 0.3;
+constexpr double kUnusual = 3, kOutlying = 30;  // times the usual squared residual
+
+constexpr double kGainRate = 0.1;       // the share of a gain's error that one window corrects
+constexpr double kGainDoubt = 60;       // ten times the noise's share of the variance of that error
+constexpr double kEvidenceRate = 0.03;  // of the running means of the corrections
+constexpr double kSignificant = 0.15;   // their squared mean over their mean square: three standard errors
+constexpr double kLeastDither = 0.002, kMostDither = 0.05;
+constexpr double kSurpriseDecay = 0.98, kDitherPerSurprise = 0.3;
 constexpr double kNoiseMemory = 200;  // in steps
 constexpr Range kGainFactors{0.05, 20};
+
+/// The term of b. A steady load holds the state off the set point, and A alone could explain that only by growing
+/// without bound. Farther out the term is 0, so that b does not take up what A should.
+double offset_term(double distance) { return std::max(0.0, kOffsetTerm - distance / 3); }
 
 }  // namespace
 
@@ -48,7 +59,9 @@ Identifier::Identifier(const Task& task)
   weights_ = Matrix::Zero(q + 1, n);
   if (!task.warm_start) weights_.diagonal() = -pace_ * is_learned_;
   factor_ = information_ = kPrior * Matrix::Identity(q + 1, q + 1);
+  push_weights_ = Matrix::Zero(q + 1, n * m);
   gain_factors_ = Vector::Ones(m);
+  evidence_ = evidence_power_ = Vector::Zero(m);
   slope_ = recent_error_ = error_ = last_error_ = Vector::Zero(n);
   direction_ = Vector::Zero(q + 1);
   window_ = last_window_ = latest_ = {0, slope_, slope_, direction_, Matrix::Zero(n, m), Matrix::Zero(n, m)};
@@ -69,7 +82,7 @@ bool Identifier::observe(const Point& from, const Point& to, const Vector& d, co
   }
   if (!can_be_checked) return true;
 
-  find_error(latest_, error_);
+  find_error(latest_, error_);  // noise slows the filter of this error
   recent_error_ += std::clamp(1e-4 / noise(), 0.02, 0.5) * (error_ - recent_error_);
 
   window_.steps += 1;
@@ -95,7 +108,7 @@ void Identifier::measure(const Point& from, const Point& to, const Vector& d, co
   }
   const Index q = term_scales_.size();
   for (Index k = 0; k < q; ++k) latest_.terms[k] = term_scales_[k] * (from.drift_terms[k] + to.drift_terms[k]) / 2;
-  latest_.terms[q] = kOffsetTerm;
+  latest_.terms[q] = offset_term(latest_.terms.head(box_.size()).norm());
 }
 
 /// The second difference of the states that the inputs do not explain has six times the variance of white noise.
@@ -134,20 +147,25 @@ void Identifier::find_error(const Window& window, Vector& error) const {
 }
 
 /// The error of the drift changes little from one window to the next, while the dither changes sign. So the part of
-/// the error's change that follows the dither's is an error of gain.
+/// the error's change that follows the dither's is an error of gain. A factor moves only once such errors agree in
+/// sign.
 void Identifier::update_gains() {
   find_error(last_window_, last_error_);
   const double shortest = step_ * std::min(window_.steps, last_window_.steps);
-  const double doubt =
-      60.0 * noise_variance_ / (shortest * shortest) + 1.0 * (error_ - last_error_).squaredNorm();
+  const double doubt = kGainDoubt * noise_variance_ / (shortest * shortest) + (error_ - last_error_).squaredNorm();
   for (Index j = 0; j < gain_factors_.size(); ++j) {
     const auto change = window_.probes.col(j) - last_window_.probes.col(j);
     if (change.squaredNorm() == 0) continue;
     const double step = kGainRate * change.dot(error_ - last_error_) / (change.squaredNorm() + doubt);
-    gain_factors_[j] = std::clamp(gain_factors_[j] + step, kGainFactors.low, kGainFactors.high);
+    evidence_[j] += kEvidenceRate * (step - evidence_[j]);
+    evidence_power_[j] += kEvidenceRate * (step * step - evidence_power_[j]);
+    if (evidence_[j] * evidence_[j] <= kSignificant * evidence_power_[j]) continue;
+    const double factor = std::clamp(gain_factors_[j] + step, kGainFactors.low, kGainFactors.high);
+    weights_ -= (factor - gain_factors_[j]) * push_weights_.middleCols(j * box_.size(), box_.size());
+    gain_factors_[j] = factor;
   }
   const double effect = window_.pushes.norm() + error_.norm();
-  surprise_ = std::max(0.98 * surprise_, effect > 0 ? error_.norm() / effect : 0);
+  surprise_ = std::max(kSurpriseDecay * surprise_, effect > 0 ? error_.norm() / effect : 0);
   find_error(window_, error_);
 }
 
@@ -155,20 +173,32 @@ void Identifier::update_drift() {
   const Vector& terms = window_.terms;
   const double time = pace_ * step_ * window_.steps;
   const double weight = 1 / (kModelError * kModelError * terms.squaredNorm() + 2 * noise_variance_ / (time * time));
+  const double squared_error = weight * error_.squaredNorm();
+  const double forgotten =
+      std::clamp(kForgetting * squared_error / (kUnusual * (misfit_ + 1)), kForgetting, kMostForgetting);
   for (Index k = 0; k < terms.size(); ++k) {
-    information_.col(k) = (1 - kForgetting) * information_.col(k) + weight * terms[k] * terms;
-    information_(k, k) += kForgetting * kPrior;
+    information_.col(k) = (1 - forgotten) * information_.col(k) + weight * terms[k] * terms;
+    information_(k, k) += forgotten * kPrior;
   }
   factor_ = information_;
   if (!factorise(factor_, terms.size())) return;
   direction_ = weight * terms;
   substitute(factor_, terms.size(), direction_);
-  for (Index i = 0; i < error_.size(); ++i) weights_.col(i) += error_[i] * direction_;
+  for (Index i = 0; i < error_.size(); ++i) {
+    weights_.col(i) += error_[i] * direction_;
+    for (Index j = 0; j < gain_factors_.size(); ++j) {
+      auto column = push_weights_.col(j * error_.size() + i);
+      column += is_learned_[i] * (window_.pushes(i, j) - column.dot(terms)) * direction_;
+    }
+  }
+  const double residual = squared_error * (1 - direction_.dot(terms));
+  fitted_ = std::min(fitted_ + 1, 1 / kForgetting);
+  misfit_ += (std::min(residual, kOutlying * (misfit_ + 1)) - misfit_) / fitted_;
 }
 
 // The signs are Walsh functions of the window's number, so that no two inputs share a pattern.
 double Identifier::dither(Index input) const {
-  const double size = std::min(most_dither_, kLeastDither + 1.0 * surprise_);
+  const double size = std::min(most_dither_, kLeastDither + kDitherPerSurprise * surprise_);
   return std::popcount(windows_ & (2 * input + 1)) % 2 == 0 ? size : -size;
 }
 
@@ -182,7 +212,9 @@ void Identifier::smooth_drift(const Point& at, Vector& drift) const {
 
 void Identifier::present_drift(const Point& at, Vector& drift) const {
   smooth_drift(at, drift);
-  drift += at.friction + box_.cwiseProduct(kOffsetTerm * weights_.row(term_scales_.size()).transpose() + recent_error_);
+  drift += at.friction + box_.cwiseProduct(offset_term(at.offset.cwiseQuotient(box_).norm()) *
+                                               weights_.row(term_scales_.size()).transpose() +
+                                           recent_error_);
 }
 
 Matrix Identifier::drift_weights() const {

@@ -37,6 +37,8 @@ class Identifier {
 
   void keys(auto& key) {
     key("weights", weights_), key("information", information_), key("gain_factors", gain_factors_);
+    key("push_weights", push_weights_), key("misfit", misfit_), key("fitted", fitted_);
+    key("evidence", evidence_), key("evidence_power", evidence_power_);
     key("surprise", surprise_), key("noise_variance", noise_variance_), key("noise_samples", noise_samples_);
     key("windows", windows_), key("window", window_), key("last_window", last_window_), key("slope", slope_);
     key("has_slope", has_slope_), key("recent_error", recent_error_);
@@ -69,10 +71,13 @@ class Identifier {
   Vector box_, term_scales_;
   Vector is_learned_;  // 0 for a state whose rate is another state, else 1
 
-  Matrix weights_;      // [A b], scaled, a column a state
-  Matrix information_;  // on each column of the weights
+  Matrix weights_;       // [A b], scaled, a column a state
+  Matrix information_;   // on each column of the weights
+  Matrix push_weights_;  // the same regression for each input's g d: how the weights depend on its gain factor
   Vector gain_factors_;
-  double surprise_ = 0;  // the recent peak of the model's error, as a share of the inputs' effect
+  Vector evidence_, evidence_power_;  // the running mean and mean square of the corrections proposed for them
+  double misfit_ = 0, fitted_ = 0;    // the usual weighted squared residual, and the number of windows behind it
+  double surprise_ = 0;               // the recent peak of the model's error, as a share of the inputs' effect
   double noise_variance_ = 0, noise_samples_ = 0;
   std::uint64_t windows_ = 0;
   Window window_, last_window_;

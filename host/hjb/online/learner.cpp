@@ -52,6 +52,7 @@ Learner::Learner(const Problem& problem, const LearnerOptions& options)
       laws_(task_),
       projection_(task_, LimitKind::state),
       last_(task_.origin),
+      limits_(last_.limits),
       next_(task_.origin) {
   x_ = reading_ = slope_ = drift_ = task_.setpoint;
   d_ = probe_ = target_ = u_ = Vector::Zero(task_.trim.size());

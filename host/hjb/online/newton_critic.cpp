@@ -7,9 +7,11 @@
 namespace hjb::online {
 namespace {
 
-constexpr double kSamplesAStep = 4;
-constexpr double kLeastDamping = 0.5;
-constexpr double kLeastDescent = 0.1;
+constexpr int kSamplesAStep = 6;
+constexpr double kLeastDamping = 0.1, kMostGrowth = 50;  // times the rate at which V should fall, cost / V
+constexpr double kMostCaution = 64;                      // multiplies the damping while steps are cut short
+constexpr double kLeastDescent = 0.1;                    // of V, times Q
+constexpr double kFairMisfit = 0.2;                      // a sample with this relative Bellman error counts half
 constexpr int kFirstSweeps = 60;
 constexpr double kLargestValue =
     1e12;  // times the cost over the damping: V has no bound if the model is beyond control
@@ -33,9 +35,11 @@ Vector fit_weights(const Task& task, const Vector& values) {
   return scale.asDiagonal() * solve_least_squares(rows * scale.asDiagonal(), relative.cwiseProduct(values));
 }
 
+// Errors count relative to the squared distance. A warm start's model is right near the set point, so errors there
+// count more still, which keeps V's quadratic part the regulator's; a cold start's model is an average over the ranges.
 NewtonCritic::NewtonCritic(const Task& task)
     : terms_(sampled_terms(task)),
-      importance_(squared_distances(task).array().pow(-2.0)),
+      importance_(squared_distances(task).array().pow(task.warm_start ? -3 : -2)),
       curvatures_(task.curvatures),
       damping_(task.pace),
       projection_(task, LimitKind::input) {
@@ -81,7 +85,9 @@ void NewtonCritic::visit(const Task& task, const Identifier& model, const Vector
     rate_ += model.gain_factors()[j] * d_[j] * at.gain.col(j);
     cost += task.input_weights[j] * d_[j] * d_[j];
   }
-  const double value = at.terms.dot(weights), value_rate = slope_.dot(rate_), importance = importance_[sample];
+  const double value = at.terms.dot(weights), value_rate = slope_.dot(rate_);
+  const double misfit = (cost + value_rate) / (kFairMisfit * (cost + std::abs(value_rate)) + 1e-300);
+  const double importance = importance_[sample] / (1 + misfit * misfit);
   growth_ = std::max(growth_, value_rate / value);
   total_cost_ += cost, total_value_ += value;
   for (Index k = 0; k < row_.size(); ++k) {
@@ -108,11 +114,11 @@ void NewtonCritic::choose_input(const Task& task, const Point& at) {
 
 void NewtonCritic::finish_sweep(Vector& weights) {
   // With a damping below V's growth, the equation would be that of an unstable policy.
-  const double settling = total_cost_ / total_value_, growth = std::min(growth_, 50.0 * settling);
+  const double settling = total_cost_ / total_value_, growth = std::min(growth_, kMostGrowth * settling);
   if (damping_ >= growth && solve_for_change()) {
     const double share = safe_share(weights);
     weights += share * moment_;
-    caution_ = std::clamp(share < 1 ? 2 * caution_ : caution_ / 2, 1.0, 64.0);
+    caution_ = std::clamp(share < 1 ? 2 * caution_ : caution_ / 2, 1.0, kMostCaution);
   }
   if (const double damping = caution_ * kLeastDamping * settling + 2 * growth; std::isnormal(damping))
     damping_ = damping;
@@ -128,14 +134,12 @@ bool NewtonCritic::solve_for_change() {
   return std::isfinite(moment_.sum());
 }
 
-/// The share of the change that at most halves or doubles V at every sample, and keeps it a bowl at the set point.
+/// The share of the change that at most halves or quadruples V at every sample, and keeps it a bowl at the set point.
 double NewtonCritic::safe_share(const Vector& weights) {
   double share = 1;
   for (const auto& terms : terms_.colwise()) {
     const double value = terms.dot(weights), change = terms.dot(moment_);
-    const double room = change < 0                                       ? value / 2
-                        : value < kLargestValue * total_cost_ / damping_ ? 1.0 * value
-                                                                         : 0;
+    const double room = change < 0 ? value / 2 : value < kLargestValue * total_cost_ / damping_ ? 3 * value : 0;
     if (share * std::abs(change) > room) share = std::max(0.0, room / std::abs(change));
   }
   for (int halvings = 0; halvings < 4; ++halvings, share /= 2)

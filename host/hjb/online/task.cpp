@@ -1,9 +1,9 @@
 #include "hjb/online/task.hpp"
 
 #include "hjb/base/error.hpp"
-#include "hjb/base/linalg.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/learn/plant.hpp"
 
 namespace hjb::online {
 namespace {
@@ -83,32 +83,6 @@ std::pair<Exprs, Exprs> prior_drift(const Problem& problem, const std::optional<
   return {drift, friction};
 }
 
-/// Gives each input without a trim the one that holds the set point, by Gauss-Newton steps.
-void find_trims(Problem& problem) {
-  Graph graph;
-  const Exprs u = graph.inputs(problem.inputs.size());
-  Exprs outputs;
-  for (const Expr rate : declared_dynamics(problem, constants(problem.setpoint()), u)) {
-    outputs.push_back(rate);
-    for (int j = 0; const Expr slope : gradient(rate, u)) outputs.push_back(problem.inputs[j++].trim ? 0 : slope);
-  }
-  Evaluator linearise(graph.compile(outputs));
-  Vector trim(u.size());
-  for (int j = 0; const Input& input : problem.inputs)
-    trim[j++] = input.trim.value_or(input.range.low < 0 || !input.range.is_finite()
-                                        ? std::clamp(0.0, input.range.low, input.range.high)
-                                        : (input.range.low + input.range.high) / 2);
-  for (int iteration = 0; iteration < 30; ++iteration) {
-    const Matrix rows =
-        to_vector(linearise(as_span(trim))).reshaped(trim.size() + 1, problem.state_count()).transpose();
-    trim -= solve_least_squares(rows.rightCols(trim.size()), rows.leftCols(1));
-  }
-  for (int j = 0; Input& input : problem.inputs) {
-    input.trim = input.trim.value_or(trim[j]);
-    ++j;
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> term_names(const Basis& basis) {
@@ -148,7 +122,7 @@ Problem complete_problem(Problem problem, const std::optional<Policy>& warm_star
     ++i;
   }
 
-  if (problem.has_dynamics()) find_trims(problem);
+  if (problem.has_dynamics()) problem = with_declared_trims(std::move(problem));
   for (int j = 0; Input& input : problem.inputs) {
     if (!input.trim) input.trim = warm_start->problem.inputs[j].trim;
     if (!input.range.contains(*input.trim))
@@ -248,8 +222,8 @@ void Task::find_curvatures() {
 
 // The states come in opposite pairs, so that an even problem gets an even value function.
 void Task::spread_samples() {
-  constexpr double kRadii[] = {1, 0.7, 0.4, 0.15};
-  const Index wanted = std::max<Index>(64, 8 * critic_basis.size());
+  constexpr double kRadii[] = {1, 0.6, 0.1, 0.05};
+  const Index wanted = std::max<Index>(48, 10 * critic_basis.size());
   Point point;
   for (Index k = 0; k < 4 * wanted && std::ssize(samples) < wanted; ++k) {
     Vector x = setpoint;

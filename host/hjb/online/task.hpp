@@ -79,8 +79,4 @@ class Task {
   Evaluator formulas_;
 };
 
-inline std::span<const double> as_span(const Vector& vector) {
-  return {vector.data(), static_cast<size_t>(vector.size())};
-}
-
 }  // namespace hjb::online

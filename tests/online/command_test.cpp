@@ -1,0 +1,142 @@
+// hjb online, run as users run it.
+#include <nlohmann/json.hpp>
+
+#include "hjb/base/json.hpp"
+#include "hjb/base/text.hpp"
+#include "support/support.hpp"
+
+namespace hjb::test {
+namespace {
+
+using ::testing::StartsWith;
+
+class Online : public ::testing::Test, public Scratch {
+ protected:
+  Json json_of(const std::string& command) const {
+    const Outcome outcome = shell(command);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return parse_json(outcome.out);
+  }
+};
+
+const std::string kPaperRun = "hjb online $DATA/lee_choi.toml --x0=-5,5 ";
+const std::string kStream = "hjb online $DATA/lee_choi_constrained.toml --stream ";
+
+TEST_F(Online, ComparesTheMethodsAndWritesTheirTraces) {
+  const Json runs = json_of(kPaperRun + "--compare --json -o trace.csv");
+  EXPECT_NEAR(runs["paper"]["episodes"][0]["cost"], 38.95168, 1e-3);
+  EXPECT_NEAR(runs["td"]["episodes"][0]["cost"], 41.30213, 1e-3);
+  EXPECT_NEAR(runs["optimum"]["episodes"][0]["cost"], 37.50011, 1e-3);
+  EXPECT_EQ(runs["auto"]["episodes"][0]["critic_weights"].size(), 3);
+  EXPECT_THAT(read("trace-paper.csv"),
+              StartsWith("episode,t,x1,x2,u,value,bellman_error,weight_1,weight_2,weight_3,multiplier_1\n1,0,-5,5,"));
+  EXPECT_EQ(std::ranges::count(read("trace-auto.csv"), '\n'), 20'001);
+}
+
+TEST_F(Online, SaysWhatWentWrong) {
+  const Outcome broken = shell("hjb online $DATA/lee_choi_constrained.toml --x0=-5,5 --method paper");
+  EXPECT_EQ(broken.status, 0);
+  EXPECT_THAT(broken.out, HasSubstr("42.85054"));
+  EXPECT_THAT(broken.err, HasSubstr("broken on 781 steps, by up to 3.096"));
+  EXPECT_THAT(shell("sed 's/duration = 20/duration = 1/' $DATA/lee_choi.toml >p.toml; hjb online p.toml --x0=-5,5").err,
+              HasSubstr("did not settle"));
+}
+
+TEST_F(Online, DivergenceExitsWithThreeAndKeepsTheEarlierSave) {
+  write("state.json", "earlier");
+  const Outcome outcome = shell(kPaperRun + "--method paper --episodes 30 --json --save state.json");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("episode 9 diverged"));
+  EXPECT_EQ(parse_json(outcome.out)["episodes"].back()["diverged"], true);
+  EXPECT_EQ(read("state.json"), "earlier");
+}
+
+TEST_F(Online, AResumedRunEqualsALongerOne) {
+  const std::string noisy = kPaperRun + "--noise 0.01 --seed 3 --json ";
+  json_of(noisy + "--save state.json");
+  EXPECT_EQ(json_of(noisy + "--resume state.json --save state.json")["episodes"][0],
+            json_of(noisy + "--episodes 2")["episodes"][1]);
+}
+
+TEST_F(Online, RefusesBadUsage) {
+  for (const auto& [options, cause] : {std::pair("", "--x0"),
+                                       {"--x0=1", "2 finite numbers"},
+                                       {"--x0=nan,1", "2 finite numbers"},
+                                       {"--x0=1,1 --episodes 0", "episodes"},
+                                       {"--x0=1,1 --noise -1", "noise"},
+                                       {"--stream --json", "--stream"},
+                                       {"--x0=1,1 --compare --save s.json", "--compare"},
+                                       {"--x0=1,1 --method optimum", "optimal_value"},
+                                       {"--x0=1,1 --resume p.toml", "cannot resume"},
+                                       {"--x0=1,1 --save p.toml", "overwrite"}}) {
+    const Outcome outcome = shell(text("cp $DATA/pendulum.toml p.toml; hjb online p.toml {}", options));
+    EXPECT_EQ(outcome.status, 2) << options;
+    EXPECT_THAT(outcome.err, HasSubstr(cause));
+  }
+}
+
+/// The plant is a Perl program that waits for each answer, so a line that was not flushed would stall it.
+TEST_F(Online, GoesFromALogToAPlantInAnotherProcess) {
+  write("plant.pl", R"perl(
+    $| = 1;
+    my ($angle, $rate, $most) = (0.8, 0, 0);
+    for my $step (1 .. 5000) {
+      print $step % 500 ? "$angle,$rate\n" : "nan,$rate\n";
+      my $torque = <STDIN> // die;
+      $most = abs($torque) if abs($torque) > $most;
+      $rate += 0.001 * (9.81 * sin($angle) + 0.8 * $torque - 0.1 * $rate);  # a weaker motor than was logged
+      $angle += 0.001 * $rate;
+    }
+    open my $result, '>', 'result.json';
+    print $result "[$angle, $rate, $most]";)perl");
+  const Json result = json_of(R"(
+    set -e
+    hjb record $DATA/pendulum.toml -o log.csv >&2
+    grep -v '^dynamics' $DATA/pendulum.toml >rig.toml
+    hjb solve rig.toml log.csv -o policy.json --backend cpu --threads 1 >&2
+    mkfifo inputs
+    timeout 100 perl plant.pl <inputs | hjb online rig.toml --warm-start policy.json --stream >inputs
+    cat result.json)");
+  EXPECT_NEAR(result[0], 0, 0.005);
+  EXPECT_NEAR(result[1], 0, 0.01);
+  EXPECT_LE(result[2], 15);
+}
+
+TEST_F(Online, AStreamKeepsTheLimitsWhateverTheMethod) {
+  for (const char* method : {"auto", "paper", "td"}) {
+    const double u = json_of(text("echo '-5 5' | {} --method {}", kStream, method));
+    EXPECT_LE(u, 0.5);
+    EXPECT_GE(u, -0.5);
+  }
+  EXPECT_THAT(shell("echo '-8 5' | " + kStream).err, HasSubstr("line 1: no input is feasible"));
+}
+
+TEST_F(Online, ABadLineGetsTheSafeInputAndChangesNothingLearned) {
+  json_of("hjb online $DATA/lee_choi_constrained.toml --x0=-5,5 --json --save learned.json");
+  const std::vector<std::string> bad{"",      "1",      "1,2,3",   "1,,2",    "1,2,",    "one two",
+                                     "nan 0", "0 -inf", "1e300 1", "1e999 1", "1 2\xff", std::string(100'000, '1')};
+  write("bad.txt", "+1.5,\t-2e-1\r\n" + join(bad, "\n") + "\n1 1");
+  write("good.txt", "1.5 -0.2\nreset\n1 1\n");
+  const Outcome outcome = shell(kStream + "--resume learned.json --save bad.json <bad.txt");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(std::ranges::count(outcome.out, '\n'), bad.size() + 2);
+  EXPECT_THAT(outcome.out, HasSubstr('\n' + join(std::vector<std::string>(bad.size(), "0"), "\n") + '\n'));
+  for (size_t k = 0; k < bad.size(); ++k) EXPECT_THAT(outcome.err, HasSubstr(text("line {}: ", k + 2)));
+  EXPECT_THAT(shell(kStream + "--resume learned.json --save good.json <good.txt").err,
+              ::testing::Not(HasSubstr("line")));
+  EXPECT_EQ(read("bad.json"), read("good.json"));
+}
+
+TEST_F(Online, AStreamThatIsStoppedIsSaved) {
+  const Json saved = json_of(text(R"(
+    mkfifo states inputs
+    {} --save state.json <states >inputs &
+    exec 3>states 4<inputs
+    echo 1 1 >&3; read answer <&4
+    kill -TERM $!; wait $! && cat state.json)",
+                                  kStream));
+  EXPECT_EQ(saved["learned"]["steps"], 1);
+}
+
+}  // namespace
+}  // namespace hjb::test

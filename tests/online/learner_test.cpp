@@ -1,0 +1,287 @@
+// What the learner learns, against published and analytic answers.
+#include "hjb/base/philox.hpp"
+#include "hjb/online/simulator.hpp"
+#include "hjb/online/step_timing.hpp"
+#include "online/plants.hpp"
+
+namespace {
+thread_local long allocations = 0;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's --wrap fixes these names
+#define HJB_COUNT_CALLS(name, parameters, arguments) \
+  extern "C" void* __real_##name parameters;         \
+  extern "C" void* __wrap_##name parameters { return ++allocations, __real_##name arguments; }
+HJB_COUNT_CALLS(malloc, (size_t size), (size))
+HJB_COUNT_CALLS(calloc, (size_t count, size_t size), (count, size))
+HJB_COUNT_CALLS(realloc, (void* old, size_t size), (old, size))
+HJB_COUNT_CALLS(_Znwm, (size_t size), (size))
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace hjb::test {
+namespace {
+
+const Vector kStart = numbers({-5, 5});
+
+void drive(Learner& learner, Simulator& plant, int steps) {
+  for (int k = 0; k < steps; ++k) plant.advance(learner.step(plant.state()));
+}
+
+// The reference figures come from a separate implementation of the laws.
+TEST(PaperLaws, GiveTheReferenceCostsAndWeights) {
+  const Problem problem = example("lee_choi");
+  Learner learner(problem, {Method::paper});
+  const Episode paper = run_episodes(learner, {kStart}).episodes[0], td = run(problem, kStart, 1, Method::td)[0];
+  EXPECT_NEAR(paper.cost, 38.95168, 1e-5);
+  EXPECT_THAT(paper.critic_weights, IsNear(numbers({1.43532, 1.55952, 1.31065}), 1e-5));
+  EXPECT_NEAR(learner.bellman_multiplier(), 3.89441, 1e-5);
+  EXPECT_NEAR(td.cost, 41.30213, 1e-5);
+  EXPECT_THAT(td.critic_weights, IsNear(numbers({1.76512, 1.14043, 2.10875}), 1e-5));
+  EXPECT_NEAR(run(problem, kStart, 1, Method::optimum)[0].cost, 37.50011, 1e-5);
+}
+
+TEST(PaperLaws, BreakTheirConstraints) {
+  const Episode episode = run(example("lee_choi_constrained"), kStart, 1, Method::paper)[0];
+  EXPECT_NEAR(episode.cost, 42.85054, 1e-5);
+  EXPECT_NEAR(episode.worst_violation, 3.096, 1e-3);
+  EXPECT_EQ(episode.violating_steps, 781);
+}
+
+TEST(PaperLaws, NeedNoRangesOrSettingsAndTakeAnyBasis) {
+  Problem problem = example("lee_choi");
+  problem.online = {};
+  for (State& state : problem.states) state.range.reset();
+  problem.basis.critic.expressions = {"x2^2", "x1*x2", "x1^2"};
+  EXPECT_NEAR(run(problem, kStart, 1, Method::paper)[0].cost, 38.95168, 1e-5);
+}
+
+TEST(PaperLaws, TreatTwoSeparatePlantsAlike) {
+  const LinearPlant twins{-Matrix::Identity(2, 2), Matrix::Identity(2, 2)};
+  Problem problem = twins.problem();
+  for (Input& input : problem.inputs) input.range = {-1, 1};
+  Learner learner(problem, {Method::paper});
+  const Trace trace = run_episodes(learner, {numbers({2, 2})}).trace;
+  EXPECT_THAT(Vector(trace.inputs.col(0)), IsNear(Vector(trace.inputs.col(1)), 1e-9));
+  EXPECT_NEAR(trace.inputs(0, 1), -4.5, 1e-12);  // half the slope of 1.5 (a^2 + ab + b^2)
+  EXPECT_NEAR(trace.inputs(100, 1), -1, 0.02);   // by now the multipliers hold it at the limit
+}
+
+TEST(Default, NearsTheOptimumWithNoHelpAndDoesNotDrift) {
+  const std::vector<Episode> episodes = run(example("lee_choi"), kStart, 30);
+  ASSERT_EQ(episodes.size(), 30);
+  for (size_t k = 1; k < episodes.size(); ++k) EXPECT_LT(episodes[k].cost, 37.7) << k;
+  EXPECT_THAT(episodes[29].critic_weights, IsNear(episodes[9].critic_weights, 1e-3));
+}
+
+TEST(Default, FindsTheOptimalValueGivenTheDriftsTerms) {
+  Problem problem = example("lee_choi");
+  problem.online.drift_terms = {"x2*sin(x1)^2"};
+  Learner learner(problem);
+  const Summary summary = run_episodes(learner, {kStart, 2});
+  EXPECT_THAT(learner.weights(), IsNear(numbers({0.5, 0, 1}), 1e-5));
+  EXPECT_THAT(Vector(summary.drift_weights.row(1)), IsNear(numbers({-0.5, -0.5, 0.5}), 1e-4));
+  EXPECT_NEAR(summary.episodes[1].cost, 37.50011, 0.01);
+}
+
+TEST(Default, FindsAQuarticOptimalValue) {  // the harder plant of Vrabie and Lewis
+  Problem problem = example("lee_choi");
+  problem.states[0].dynamics = "-x1 + x2 + 2*x2^3";
+  problem.states[1].dynamics = "-(x1 + x2)/2 + x2*(1 + 2*x2^2)*sin(x1)^2/2 + sin(x1)*u";
+  for (State& state : problem.states) state.range = {-1, 1};
+  problem.cost.state = "x1^2 + x2^2 + 2*x2^4";
+  problem.basis.critic = {{2}, {"x2^4"}};
+  problem.online.drift_terms = {"x2^3", "x2*(1 + 2*x2^2)*sin(x1)^2"};
+  EXPECT_THAT(run(problem, numbers({1, -1}), 3)[2].critic_weights, IsNear(numbers({0.5, 0, 1, 1}), 1e-3));
+}
+
+TEST(Default, FindsTheRiccatiSolutionOfAnUnstablePlant) {
+  const LinearPlant plant = unstable_plant();
+  const Vector start = numbers({1, -1, 2});
+  const Episode second = run(plant.problem(), start, 2)[1];
+  EXPECT_THAT(second.critic_weights, IsNear(plant.optimal_weights(), 1e-4));
+  EXPECT_NEAR(second.cost, start.dot(plant.riccati() * start), 1e-3);
+}
+
+TEST(Default, DoesNotDependOnUnitsSetPointOrTrim) {
+  // dz/dt = 2 z + d, where z = (x - 300)/50, d = u - 7, and time runs in units of 100 s.
+  const Problem problem = parse_problem(R"toml(
+    state = [{name = "x", setpoint = 300, dynamics = "(2*(x - 300) + 50*(u - 7))/100"}]
+    input = [{name = "u"}]
+    cost.state = "((x - 300)/50)^2"
+    online = {step = 0.1, duration = 2000})toml");
+  const double optimum = 100 * (2 + std::sqrt(5));
+  const Episode second = run(problem, numbers({350}), 2)[1];
+  EXPECT_NEAR(second.cost, optimum, 1e-4 * optimum);
+  EXPECT_NEAR(second.final_state[0], 300, 1e-6);
+}
+
+class Change : public ::testing::TestWithParam<LinearPlant> {};
+
+TEST_P(Change, IsFollowedMidRun) {
+  const Vector start = numbers({1, -1, 2});
+  Learner learner(unstable_plant().problem(), {.start = start});
+  const Task changed = Learner(GetParam().problem()).task();
+  run_episodes(learner, {start});
+  learner.restart();
+  Simulator before(learner.task(), start);
+  drive(learner, before, 500);
+  Simulator after(changed, to_vector(before.state()));
+  drive(learner, after, 15'000);
+  EXPECT_LT(to_vector(after.state()).norm(), 1e-3);
+
+  Simulator again(changed, start);
+  learner.restart();
+  drive(learner, again, 15'000);
+  EXPECT_NEAR(again.cost() / start.dot(GetParam().riccati() * start), 1, 0.01);
+  EXPECT_THAT(learner.weights(), IsNear(GetParam().optimal_weights(), 0.01 * GetParam().optimal_weights().norm()));
+}
+
+INSTANTIATE_TEST_SUITE_P(OfDriftOrGain, Change,
+                         ::testing::Values(LinearPlant{unstable_plant().a + Matrix::Identity(3, 3), unstable_plant().b},
+                                           LinearPlant{unstable_plant().a, 0.4 * unstable_plant().b},
+                                           LinearPlant{unstable_plant().a, Matrix{{0, 0}, {0.5, 0}, {0.15, 2}}}));
+
+TEST(Default, DoesNotWindUpUnderASteadyLoad) {
+  const LinearPlant plant{Matrix{{0, 1}, {1, -0.5}}, Matrix{{0}, {1}}};
+  Learner learner(plant.problem(), {.start = numbers({2, 2})});
+  Simulator simulator(learner.task(), numbers({1, 1}));
+  for (int k = 0; k < 60'000; ++k) simulator.advance(std::array{learner.step(simulator.state())[0] + 0.1});
+  EXPECT_LT(learner.weights().norm(), 3 * plant.optimal_weights().norm());
+  EXPECT_LT(learner.distance(), 0.05);
+}
+
+TEST(Default, LearnsNothingFromAJumpOfTheState) {
+  const LinearPlant plant = unstable_plant();
+  const Vector start = numbers({1, -1, 2});
+  Learner learner(plant.problem(), {.start = start});
+  run_episodes(learner, {start, 2});
+  for (const double size : {1.0, -0.05, 1e5, 0.5}) {
+    Simulator kicked(learner.task(), size * start);
+    drive(learner, kicked, size > 1 ? 1 : 300);
+    EXPECT_THAT(learner.weights(), IsNear(plant.optimal_weights(), 1e-3)) << size;
+  }
+}
+
+/// The pendulum's linearisation and its regulator's value function.
+Policy pendulum_policy() {
+  Policy policy{example("pendulum")};
+  policy.problem.inputs[0].trim = 0;
+  for (State& state : policy.problem.states) state.dynamics.clear();
+  const Matrix a{{0, 1}, {9.81, -0.1}}, p = *solve_riccati(a, Matrix{{0, 0}, {0, 2}}, Matrix{{10, 0}, {0, 1}});
+  policy.critic = {make_basis(policy.problem, {{2, 3, 4}}), Matrix::Zero(1, 12)};
+  policy.critic.weights.leftCols(3) << p(0, 0), 2 * p(0, 1), p(1, 1);
+  policy.actor = {make_basis(policy.problem, {{1}}), -2 * p.row(1)};
+  policy.model = {{{{"angle", "rate", "torque"}, {{0}, {1}, {2}}}, Matrix{{0, 1, 0}, {9.81, -0.1, 1}}},
+                  {{}, Matrix(2, 0)}};
+  return policy;
+}
+
+TEST(WarmStart, GivesTheValueFunctionAndABetterFirstEpisode) {
+  const Policy policy = pendulum_policy();
+  const Vector start = numbers({0.8, 0});
+  Learner learner(example("pendulum"), {.warm_start = policy});
+  EXPECT_THAT(learner.weights(), IsNear(Vector(policy.critic.weights.row(0)), 1e-9));
+  const std::vector<Episode> cold = run(example("pendulum"), start, 2);
+  const double first = run_episodes(learner, {start}).episodes[0].cost;
+  EXPECT_LT(first, cold[0].cost);
+  EXPECT_LT(first, 1.01 * cold[1].cost);
+}
+
+TEST(WarmStart, NeedsNoEquationsOrRanges) {
+  const Policy policy = pendulum_policy();
+  Problem problem = policy.problem;
+  problem.inputs[0].trim.reset(), problem.states[0].range.reset();
+  EXPECT_THAT([&] { Learner learner(problem); }, fails_with("--warm-start"));
+
+  Learner learner(problem, {.warm_start = policy});
+  const double predicted = 0.04 * policy.critic.weights(0, 0);
+  EXPECT_NEAR(run_episodes(learner, {numbers({0.2, 0})}).episodes[0].cost, predicted, 1e-3 * predicted);
+  Simulator real(Learner(example("pendulum")).task(), numbers({0.8 + kTurn, 0}));
+  learner.restart();
+  drive(learner, real, 10'000);
+  EXPECT_THAT(to_vector(real.state()), IsNear(numbers({kTurn, 0}), 1e-4));
+}
+
+TEST(WarmStart, IsRefusedIfRejectedOrForAnotherPlant) {
+  Policy policy = pendulum_policy();
+  EXPECT_THAT([&] { Learner(example("lee_choi"), {.warm_start = policy}); }, fails_with("the policy is for states"));
+  policy.rejection = "too noisy";
+  EXPECT_THAT([&] { Learner(example("pendulum"), {.warm_start = policy}); }, fails_with<Refusal>("too noisy"));
+}
+
+TEST(Noise, NoneOfAHundredStartsDiverges) {
+  for (const auto& [name, policy] : {std::pair("lee_choi", std::optional<Policy>()), {"pendulum", pendulum_policy()}}) {
+    Problem problem = example(name);
+    problem.online.duration = policy ? 4 : 8;
+    const Learner fresh(problem, {.warm_start = policy});
+    for (const double noise : {0.001, 0.01}) {
+      for (unsigned seed = 0; seed < 100; ++seed) {
+        Learner learner = fresh;
+        const Vector start = problem.box().cwiseProduct(numbers({uniform(1, seed, 0), uniform(1, seed, 1)}));
+        EXPECT_TRUE(run_episodes(learner, {start, 1, noise, seed, 0}).episodes[0].settled)
+            << name << noise << ' ' << seed;
+      }
+    }
+  }
+}
+
+TEST(SavedLearner, ContinuesExactlyFromAnyStep) {
+  Problem problem = example("pendulum");
+  problem.constraints = {{"-rate - 1"}, {"torque - 8 - angle"}};
+  for (const Method method : {Method::automatic, Method::paper, Method::td}) {
+    Learner learner(problem, {method, pendulum_policy()});
+    Simulator plant(learner.task(), numbers({0.8, 0}));
+    for (const int steps : {0, 1, 2, 335, 701}) {
+      drive(learner, plant, steps);
+      Learner resumed = Learner::from_state_text(problem, learner.state_text());
+      Simulator twin = plant;
+      drive(learner, plant, 200), drive(resumed, twin, 200);
+      EXPECT_EQ(twin.cost(), plant.cost());
+      EXPECT_EQ(resumed.state_text(), learner.state_text());
+    }
+  }
+}
+
+TEST(SavedLearner, IsRefusedIfDamagedNewerOrForAnotherProblem) {
+  Problem problem = example("lee_choi");
+  const std::string saved = Learner(problem).state_text();
+  const auto resuming = [&](const std::string& from, const std::string& to) {
+    return [&problem, content = std::string(saved).replace(saved.find(from), from.size(), to)] {
+      Learner::from_state_text(problem, content);
+    };
+  };
+  EXPECT_THAT(resuming("{", ""), fails_with("not valid JSON"));
+  EXPECT_THAT(resuming("\"version\": 1", "\"version\": 2"), fails_with("format version 2"));
+  EXPECT_THAT(resuming("\"weights\": [", "\"weights\": [1,"), fails_with("3 numbers"));
+  EXPECT_THAT(resuming("\"gram\"", "\"other\""), fails_with("damaged"));
+  problem.online.step = 0.01;
+  EXPECT_THAT(resuming("{", "{"), fails_with("saved with step = 0.001"));
+}
+
+TEST(Step, AllocatesNothing) {
+  Problem problem = unstable_plant().problem();
+  problem.basis.critic.degrees = {2, 4};
+  problem.inputs[0].range = {-3, 3};
+  problem.constraints = {{"-u0 - u1 - 4"}, {"-x1 - 1.2"}, {"u0 + 10*x2 - 10"}};
+  for (const Method method : {Method::automatic, Method::paper, Method::td}) {
+    const long at_first = allocations;
+    Learner learner(problem, {method});
+    Simulator plant(learner.task(), numbers({1, -1, 2}));
+    const long before = allocations;
+    ASSERT_GT(before, at_first);
+    drive(learner, plant, 3000);
+    learner.step(std::array{kInfinity, 0.0, 0.0});
+    learner.restart();
+    EXPECT_EQ(allocations, before);
+  }
+}
+
+TEST(Step, IsTimed) {
+  const StepTiming timing = time_steps(example("lee_choi"), kStart, Method::automatic, 25'000);
+  EXPECT_EQ(timing.steps, 25'000);
+  EXPECT_GT(timing.median_us, 0);
+  EXPECT_GE(timing.p999_us, timing.median_us);
+}
+
+}  // namespace
+}  // namespace hjb::test
