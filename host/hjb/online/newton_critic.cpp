@@ -21,6 +21,15 @@ Vector squared_distances(const Task& task) {
                              [&](Index k) { return task.samples[k].offset.cwiseQuotient(task.box).squaredNorm(); });
 }
 
+/// Errors count relative to the squared distance. If the inputs act at the set point, errors near it count more still,
+/// which keeps V's quadratic part that of the model's regulator. If they hardly do, there is no such regulator.
+Vector sample_importance(const Task& task) {
+  double total_gain = 0;
+  for (const Point& sample : task.samples) total_gain += sample.gain.norm();
+  const bool acts_at_setpoint = task.origin.gain.norm() > 0.5 * total_gain / std::ssize(task.samples);
+  return squared_distances(task).array().pow(acts_at_setpoint ? -3 : -2);
+}
+
 Matrix sampled_terms(const Task& task) {
   return Matrix::NullaryExpr(task.critic_basis.size(), std::ssize(task.samples),
                              [&](Index term, Index k) { return task.samples[k].terms[term]; });
@@ -35,11 +44,9 @@ Vector fit_weights(const Task& task, const Vector& values) {
   return scale.asDiagonal() * solve_least_squares(rows * scale.asDiagonal(), relative.cwiseProduct(values));
 }
 
-// Errors count relative to the squared distance. A warm start's model is right near the set point, so errors there
-// count more still, which keeps V's quadratic part the regulator's; a cold start's model is an average over the ranges.
 NewtonCritic::NewtonCritic(const Task& task)
     : terms_(sampled_terms(task)),
-      importance_(squared_distances(task).array().pow(task.warm_start ? -3 : -2)),
+      importance_(sample_importance(task)),
       curvatures_(task.curvatures),
       damping_(task.pace),
       projection_(task, LimitKind::input) {
