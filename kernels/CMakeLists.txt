@@ -52,6 +52,8 @@ target_include_directories(hjb_thrust PRIVATE ${PROJECT_SOURCE_DIR}/host)
 set_target_properties(hjb_thrust PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
 
 add_library(hjb_cuda MODULE backend.cpp check.cpp device.cpp gram.cpp memory.cpp rollouts.cpp rows.cpp solve.cpp)
+# First, or thrust.cu takes std::string from the library's archive, and with it the log readers and matio.
+target_link_libraries(hjb_cuda PRIVATE stdc++)
 target_link_libraries(hjb_cuda PRIVATE hjb_kernel_compiler hjb_thrust CUDA::cudart_static CUDA::cublas CUDA::cusolver)
 # An old-style RPATH also serves the libraries that these load in turn, such as NVRTC's built-ins.
 target_link_options(hjb_cuda PRIVATE LINKER:--disable-new-dtags,--exclude-libs=ALL,--no-undefined)
@@ -59,4 +61,3 @@ cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH nvrtc_folder)
 set_target_properties(hjb_cuda PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${nvrtc_folder}
                       INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 add_dependencies(hjb_cli hjb_cuda)
-install(TARGETS hjb_cuda LIBRARY DESTINATION lib/hjb)

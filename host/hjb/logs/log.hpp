@@ -26,9 +26,16 @@ struct Log {
 
 /// A log that is already in memory. NaN marks a missing value.
 struct LogTable {
+  enum class Kind {
+    numbers,
+    seconds,  // made from dates or durations; the only such column is the time if none is named so
+    labels,   // codes for text, which can only mark runs
+  };
+
   std::string name;
   std::vector<std::string> columns;  // if empty: time (unless the problem has a period), the states, the inputs
   Matrix values;
+  std::vector<Kind> kinds;  // of the first columns; the rest are numbers
 };
 
 using LogSource = std::variant<Path, LogTable>;

@@ -11,21 +11,33 @@
 namespace hjb::logs {
 namespace {
 
+using Kind = LogTable::Kind;
+
 Arrays view(const LogTable& table) {
   if (!table.columns.empty() && std::ssize(table.columns) != table.values.cols())
     throw InputError(text("{} has {} for {}", table.name, counted(table.columns.size(), "name"),
                           counted(table.values.cols(), "column")));
   Arrays arrays{table.name};
   for (Index k = 0; k < table.values.cols(); ++k) {
-    const Array column{Heading(table.columns.empty() ? "" : table.columns[k]),
-                       reinterpret_cast<const char*>(table.values.col(k).data()),
-                       static_cast<size_t>(table.values.rows()),
-                       sizeof(double),
-                       sizeof(double),
-                       load<double>};
+    const Kind kind = k < std::ssize(table.kinds) ? table.kinds[k] : Kind::numbers;
+    Array column{Heading(table.columns.empty() ? "" : table.columns[k]),
+                 reinterpret_cast<const char*>(table.values.col(k).data()),
+                 static_cast<size_t>(table.values.rows()),
+                 sizeof(double),
+                 sizeof(double),
+                 kind == Kind::labels ? nullptr : load<double>};
+    if (kind == Kind::seconds) column.heading.unit = std::string("s");
     table.columns.empty() ? arrays.add_plain(column) : arrays.add(column);
   }
   return arrays;
+}
+
+Table read_memory(const LogTable& table, Request request) {
+  const Arrays arrays = view(table);
+  if (request.time == "" && std::ranges::count(table.kinds, Kind::seconds) == 1 &&
+      count_absent(std::vector<Heading>(table.columns.begin(), table.columns.end()), {.time = ""}) > 0)
+    request.time = table.columns.at(std::ranges::find(table.kinds, Kind::seconds) - table.kinds.begin());
+  return read_arrays(arrays, request);
 }
 
 Arrays open_arrays(const Path& path) { return format_of(path) == Format::npy ? open_npy(path) : open_mat(path); }
@@ -49,7 +61,7 @@ Format format_of(const Path& path) {
 
 Table read_table(const LogSource& source, const Request& request) {
   const Path* path = std::get_if<Path>(&source);
-  if (!path) return read_arrays(view(std::get<LogTable>(source)), request);
+  if (!path) return read_memory(std::get<LogTable>(source), request);
   return format_of(*path) == Format::text ? read_delimited(*path, request) : read_arrays(open_arrays(*path), request);
 }
 

@@ -14,6 +14,8 @@ namespace {
 // Distances, as multiples of the larger of the box and the start's.
 constexpr double kEndedAway = 1.5, kRanAway = 1e4;
 
+constexpr Index kStepsPerReport = 1024;
+
 /// By the Box-Muller transform.
 double gaussian(std::uint64_t seed, std::uint64_t sample, unsigned field) {
   return std::sqrt(-2 * std::log(std::abs(uniform(seed, sample, 2 * field)))) *
@@ -49,6 +51,7 @@ class Runner {
     Episode episode;
     learner_.restart();
     for (Index k = 0; k < steps_ && !episode.diverged; ++k) {
+      if (k % kStepsPerReport == 0) options_.progress.fraction((number + 1.0 * k / steps_) / options_.episodes);
       const std::span<const double> u = learner_.step(read(plant), Limits::as_printed);
       const StepStatus status = learner_.status();
       episode.infeasible_steps += status == StepStatus::infeasible;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hjb/base/json.hpp"
+#include "hjb/base/progress.hpp"
 #include "hjb/online/learner.hpp"
 
 namespace hjb::online {
@@ -14,6 +15,7 @@ struct EpisodeOptions {
   double noise = 0;  // the standard deviation of Gaussian noise on each reading, in the states' own units
   std::uint64_t seed = 0;
   Index trace_rows = 100'000;  // the most in all: steps are left out evenly to fit. 0 keeps no trace
+  Progress progress;
 };
 
 struct Episode {

@@ -1,0 +1,28 @@
+// All that a program needs to use the library (docs/install.md). Headers that are not named here may change.
+#pragma once
+
+// Failures, and the version.
+#include "hjb/base/error.hpp"
+#include "hjb/base/version.hpp"
+
+// From a problem and logs to a checked policy: load_problem, record, solve, check.
+#include "hjb/learn/record.hpp"
+#include "hjb/learn/solve.hpp"
+#include "hjb/problem/problem_file.hpp"
+
+// Keeping and running it: save_policy, load_policy, guarded_controller with Evaluator or evaluate_rows, simulate.
+#include "hjb/backend/cpu.hpp"
+#include "hjb/learn/simulate.hpp"
+#include "hjb/policy/policy_file.hpp"
+
+// Learning while the plant runs: online::Learner, online::run_episodes.
+#include "hjb/online/episodes.hpp"
+
+// Results: summary_text, summary_json, report_html, export_policy.
+#include "hjb/output/export/export.hpp"
+#include "hjb/output/report/report.hpp"
+#include "hjb/output/summary.hpp"
+
+#if defined(HJB_EIGEN_USES_MALLOC) && HJB_EIGEN_USES_MALLOC != EIGEN_MALLOC_ALREADY_ALIGNED
+#error "Eigen would free hjb's matrices wrongly: give this file and hjb the same -march, -mavx and -fsanitize flags"
+#endif

@@ -1,0 +1,89 @@
+"""Learning a policy from logs or declared dynamics, and trying it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from hjb import _core
+from hjb._convert import Array, Logs, Problem, title_of, to_problem, to_sources, to_state
+from hjb.policy import Policy, trusted
+
+Backend = Literal["auto", "cpu", "cuda"]
+
+
+def solve(
+    problem: Problem,
+    logs: Logs | None = None,
+    *,
+    method: Literal["auto", "direct", "paper", "rollout"] = "auto",
+    degree: int | None = None,
+    samples: int | None = None,
+    seed: int = 1,
+    backend: Backend = "auto",
+    threads: int | None = None,
+    progress: Callable[[str], object] | None = None,
+    keep_rejected: bool = False,
+) -> Policy:
+    """Learns a controller from the logs alone or, with none, from the declared dynamics.
+
+    `problem` is a problem file, or a dict with the same keys. `logs` is one or several of: a path, a data frame, a dict
+    of columns, or an array of time, states and inputs. The options are those of `hjb solve`, and `progress=print` shows
+    each step. A controller that fails its checks raises `Refusal`, or with `keep_rejected` is returned, marked.
+    """
+    core = to_problem(problem)
+    solution = _core.attempt(
+        core, to_sources(logs, core), method, degree or 0, samples or 0, seed, backend, threads or 0, progress
+    )
+    return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
+
+
+def check(
+    problem: Problem,
+    policy: Policy,
+    logs: Logs | None = None,
+    *,
+    seed: int = 1,
+    backend: Backend = "auto",
+    threads: int | None = None,
+    progress: Callable[[str], object] | None = None,
+    keep_rejected: bool = False,
+) -> Policy:
+    """The same controller with a new verdict, from other logs or the declared dynamics. It fails as `solve` does."""
+    core = to_problem(problem)
+    solution = _core.check(core, policy._core, to_sources(logs, core), seed, backend, threads or 0, progress)
+    return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
+
+
+def record(
+    problem: Problem,
+    *,
+    rows: int = 50_000,
+    step: float | None = None,
+    noise: float = 0,
+    probing: float = 1,
+    seed: int = 1,
+) -> dict[str, Array]:
+    """Simulates a probing experiment on the declared dynamics, as `hjb record` does, and returns the log's columns."""
+    names, table = _core.record(to_problem(problem), rows, step or 0, noise, probing, seed)
+    return dict(zip(names, table.T, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """One closed-loop run. The arrays have a row for each step."""
+
+    cost: float  # infinite if the run diverged
+    settled: bool
+    t: Array
+    x: Array
+    u: Array
+    cost_so_far: Array
+
+
+def simulate(problem: Problem, policy: Policy, x0: ArrayLike, duration: float | None = None) -> Simulation:
+    """Runs the closed loop on the declared dynamics, or else on the policy's model; by default until it settles."""
+    cost, settled, table = _core.simulate(to_problem(problem), policy._core, to_state(x0), duration or 0)
+    first_input = 1 + len(policy.states)
+    return Simulation(cost, settled, table[:, 0], table[:, 1:first_input], table[:, first_input:-1], table[:, -1])

@@ -1,0 +1,107 @@
+"""Learning while the plant runs."""
+
+import json
+import warnings
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hjb import _core
+from hjb._convert import Array, Path, Problem, title_of, to_problem, to_state
+from hjb.errors import Refusal
+from hjb.policy import Policy
+
+
+class Trace(NamedTuple):
+    """A row for each recorded step. Episodes count from 1, and time from the start of each."""
+
+    episode: Array
+    t: Array
+    x: Array
+    u: Array
+    value: Array
+    bellman_error: Array
+    weights: Array
+    multipliers: Array
+
+
+class Episodes:
+    """What `Learner.run` showed. `summary` is what `hjb online --json` prints."""
+
+    def __init__(self, core: _core.Episodes, problem: _core.Problem, title: str) -> None:
+        self._core, self._problem, self._title = core, problem, title
+        self.summary: dict[str, Any] = json.loads(core.json())
+        self.trace = Trace(*core.trace())
+
+    def report(self, path: Path) -> None:
+        """Writes the results and their charts as one HTML page."""
+        self._core.report(self._problem, path, self._title)
+
+
+class Learner:
+    """The online learner: give `step` the state every `online.step` seconds, and apply the input that it returns.
+
+    `warm_start` gives the first value function and model. `x0` is a typical first state, which sizes any absent range.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        method: Literal["auto", "paper", "td", "optimum"] = "auto",
+        warm_start: Policy | None = None,
+        x0: ArrayLike = (),
+    ) -> None:
+        self._problem, self._title = to_problem(problem), title_of(problem)
+        self._core = _core.Learner.create(self._problem, method, warm_start._core if warm_start else None, to_state(x0))
+
+    @classmethod
+    def resume(cls, problem: Problem, path: Path) -> "Learner":
+        """A learner that continues exactly as the saved one would have."""
+        learner = cls.__new__(cls)
+        learner._problem, learner._title = to_problem(problem), title_of(problem)
+        learner._core = _core.Learner.resume(learner._problem, path)
+        return learner
+
+    def step(self, x: ArrayLike) -> Array:
+        """Learns from the step that led to `x`, and returns the input to hold until the next. See `status`."""
+        return self._core.step(np.ascontiguousarray(x, float))
+
+    def restart(self) -> Array:
+        """Says that the next state does not follow from the last input, and returns a safe input."""
+        return self._core.restart()
+
+    def run(self, x0: ArrayLike, episodes: int = 1, *, noise: float = 0, seed: int = 0) -> Episodes:
+        """Simulates episodes from `x0`, learning throughout.
+
+        Warns of broken limits and unsettled episodes. A run that diverges raises `Refusal`, which holds its `episodes`.
+        """
+        core = self._core.run(to_state(x0), episodes, noise, seed)
+        result = Episodes(core, self._problem, self._title)
+        if core.diverged:
+            refusal = Refusal("; ".join(result.summary["warnings"]))
+            refusal.episodes = result
+            raise refusal
+        for message in result.summary["warnings"]:
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return result
+
+    def save(self, path: Path) -> None:
+        """Writes all that it has learned, for `resume` and `hjb online --resume`."""
+        self._core.save(path)
+
+    @property
+    def status(self) -> str:
+        """Of the last step: "ok", "infeasible", "bad_state" or "laws_blew_up"."""
+        return self._core.status().name
+
+    @property
+    def value(self) -> float:
+        """The learned cost to go from the last state."""
+        return self._core.value()
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weight of each term of the value function."""
+        return dict(zip(self._core.terms(), self._core.weights().tolist(), strict=True))

@@ -1,0 +1,62 @@
+// Living inside a Python process: its lock, its signals, its exceptions and its strings.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/progress.hpp"
+#include "hjb/base/stopwatch.hpp"
+
+namespace hjb::python {
+
+namespace nb = nanobind;
+
+/// Names from users' files need not be UTF-8.
+inline nb::object to_str(std::string_view words) {
+  return nb::steal(PyUnicode_DecodeUTF8(words.data(), std::ssize(words), "replace"));
+}
+
+inline auto without_gil(auto work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// For work that runs without the GIL: passes its lines to `print`, which may be None and must outlive the work, and
+/// lets Ctrl-C stop it.
+inline Progress interruptible(nb::handle print) {
+  const auto check_signals = [] {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  };
+  const auto line = [=](const std::string& words) {
+    check_signals();
+    if (print.is_none()) return;
+    const nb::gil_scoped_acquire held;
+    print(to_str(words));
+  };
+  // Each wait for the GIL can cost 5 ms while another thread holds it.
+  const auto fraction = [=, since_check = Stopwatch()](double) mutable {
+    if (since_check.seconds() < 0.1) return;
+    check_signals();
+    since_check = Stopwatch();
+  };
+  return {line, fraction};
+}
+
+/// Raises the class of the same name in errors.py.
+inline void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  const auto raise = [](const char* name, const Error& error) {
+    PyErr_SetObject(nb::module_::import_("hjb.errors").attr(name).ptr(), to_str(error.what()).ptr());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    raise("InputError", error);
+  } catch (const MachineError& error) {
+    raise("MachineError", error);
+  } catch (const Refusal& error) {
+    raise("Refusal", error);
+  }
+}
+
+}  // namespace hjb::python
