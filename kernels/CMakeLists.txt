@@ -58,6 +58,6 @@ target_link_libraries(hjb_cuda PRIVATE hjb_kernel_compiler hjb_thrust CUDA::cuda
 # An old-style RPATH also serves the libraries that these load in turn, such as NVRTC's built-ins.
 target_link_options(hjb_cuda PRIVATE LINKER:--disable-new-dtags,--exclude-libs=ALL,--no-undefined)
 cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH nvrtc_folder)
-set_target_properties(hjb_cuda PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${nvrtc_folder}
+set_target_properties(hjb_cuda PROPERTIES CUDA_STANDARD 17 CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${nvrtc_folder}
                       INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 add_dependencies(hjb_cli hjb_cuda)

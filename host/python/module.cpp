@@ -54,7 +54,7 @@ class Function {
   explicit Function(Program program) : program_(std::move(program)), evaluator_(program_) {}
 
   void apply(const Numbers& x, const Results& y) {
-    constexpr size_t kRowsWorthSimd = 64;
+    constexpr size_t kRowsWorthSimd = 12;
     const size_t n = program_.inputs, m = program_.width(), rows = x.size() / n;
     if (x.ndim() == 0 || x.shape(x.ndim() - 1) != n || y.size() != rows * m)
       throw InputError(text("the last axis must hold the {} states, but its length is {}", n,

@@ -45,7 +45,7 @@ def test_it_is_what_the_command_learns(pendulum, policy, command, tmp_path):
     assert str(policy).startswith("verdict  passed")
 
 
-@pytest.mark.parametrize("shape", [(), (0,), (1,), (63,), (64,), (65,), (3, 5, 7), (50_021,)])
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (11,), (12,), (64,), (65,), (3, 5, 7), (50_021,)])
 def test_a_batch_is_its_states_one_by_one(policy, shape):
     x = RNG.standard_cauchy((*shape, 2))
     x.reshape(-1)[1::11] = np.resize([np.nan, np.inf, -1e300, -np.inf], x.reshape(-1)[1::11].size)
