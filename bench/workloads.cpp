@@ -110,8 +110,23 @@ Measurement middle(const Context& context, Index count, const Path&) {
   return time_simulated(context, example(examples::quadrotor, 0.05, {{{2}}, {{1, 2}}}), count);
 }
 
+/// Six masses in a chain of hardening springs, four of them pushed.
 Measurement wide(const Context& context, Index count, const Path&) {
-  return time_simulated(context, example(examples::quadrotor, 0.05, {{{2, 4}}, {{1, 3}}}), count);
+  Problem problem{.cost = {"0"}, .basis = {{{2, 4}}, {{1, 3}}}};
+  for (int k = 0; k < 6; ++k) {
+    const auto pull = [&](int other) {
+      return text("({0} - q{1}) + ({0} - q{1})^3", other < 0 || other > 5 ? "0" : text("q{}", other), k);
+    };
+    const bool pushed = k != 1 && k != 4;
+    problem.states.push_back({.name = text("q{}", k), .range = Range{-0.1, 0.1}, .dynamics = text("v{}", k)});
+    problem.states.push_back(
+        {.name = text("v{}", k),
+         .range = Range{-0.1, 0.1},
+         .dynamics = text("{} + {} - v{} + {}", pull(k - 1), pull(k + 1), k, pushed ? text("u{}", k) : "0")});
+    if (pushed) problem.inputs.push_back({.name = text("u{}", k), .range = {-0.2, 0.2}});
+    problem.cost.state += text(" + q{0}^2 + v{0}^2", k);
+  }
+  return time_simulated(context, problem, count);
 }
 
 Measurement windows(const Context& context, Index rows, const Path&) {

@@ -1,6 +1,7 @@
 #include "hjb/backend/cpu.hpp"
 
 #include <omp.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -35,6 +36,13 @@ double kernel_figure(const char* file, std::string_view label = {}) {
   return stream >> value ? value : kInfinity;
 }
 
+/// They make a large table several times quicker to fill. It is only advice, so a failure does no harm.
+void ask_for_huge_pages(Matrix& table) {
+  void* first = table.data();
+  size_t bytes = table.size() * sizeof(double);
+  if (std::align(getpagesize(), 1, first, bytes)) madvise(first, bytes, MADV_HUGEPAGE);
+}
+
 class CpuBackend : public Backend {
  public:
   CpuBackend(int threads, const Simd& simd) : threads_(threads > 0 ? threads : omp_get_max_threads()), simd_(simd) {}
@@ -65,6 +73,7 @@ class CpuBackend : public Backend {
     std::vector<RowMaker> makers(threads_, RowMaker(lanes, lanes.bind({}), source));
     std::vector<Buffer> blocks(threads_, Buffer(lanes.width() * kLanes));
     Matrix table(count, lanes.width());
+    ask_for_huge_pages(table);
 #pragma omp parallel for schedule(static) num_threads(threads_)
     for (Index first = 0; first < count; first += kLanes) {
       const Index rows = std::min(kLanes, count - first);

@@ -1,7 +1,6 @@
 #include "hjb/fit/fit.hpp"
 
 #include <map>
-#include <utility>
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/linalg.hpp"
@@ -21,6 +20,7 @@ constexpr Index kAmpleWindows = 80;      // a longer window is not worth having 
 constexpr Index kScannedRows = 200'000;  // choices are made on this much of a long log, and the final fit on all
 // Of the rms error. Feedback of noisy states lets an early input explain some of their noise, so a lead must gain more.
 constexpr double kDelayGain = 0.1, kLeadGain = 0.4;
+constexpr int kDelayScanSteps = 16;
 
 /// Evenly spread stretches of a long series, about `rows` in all.
 Series excerpt(const Series& series, Index rows) {
@@ -81,8 +81,10 @@ class Search {
     structure_ = linear_structure(problem_, vocabulary(), true);
     for (int pass = 0; pass < 2; ++pass) {
       const WindowShape before = reading_.shape;
+      // A wrong delay makes long windows look best, and those hide the delay, so short ones look for it first.
+      if (pass == 0) scan_delays(kDelayScanSteps);
       scan_windows();
-      if (scan_delays()) scan_windows();
+      if (scan_delays(reading_.shape.steps)) scan_windows();
       if (pass == 0) set_ranges();
       const bool moved = find_trims(view(reading_));
       if (pass == 0 || moved || before.steps != reading_.shape.steps || before.delay != reading_.shape.delay)
@@ -155,10 +157,13 @@ class Search {
   }
 
   /// Whether the delay changed. A negative one is kept too: it is the mark of feedback without probing.
-  bool scan_delays() {
+  bool scan_delays(int steps) {
     Reading trial = reading_;
-    trial.shape.margin = std::max(8, trial.shape.steps / 4);
-    while (trial.shape.margin > 1 && view(trial).usable_share(trial.shape) < 0.3) trial.shape.margin /= 2;
+    const int held = reading_.shape.delay;
+    trial.shape.steps = steps;
+    trial.shape.margin = std::max({kDelayScanSteps, steps / 4, 2 * std::abs(held)});
+    while (trial.shape.margin > std::max(1, std::abs(held)) && view(trial).usable_share(trial.shape) < 0.3)
+      --trial.shape.margin;
     std::map<int, double> errors;
     const auto at = [&](int delay) {
       trial.shape.delay = std::clamp(delay, -trial.shape.margin, trial.shape.margin);
@@ -168,7 +173,7 @@ class Search {
     const auto best = [&] {
       return std::ranges::min_element(errors, {}, [](const auto& entry) { return entry.second; })->first;
     };
-    const double undelayed = at(0);
+    const double held_error = at(held);
     int stride = std::max(1, trial.shape.margin / 4);
     for (int delay = -2 * stride; delay <= trial.shape.margin; delay += stride) at(delay);
     do {
@@ -176,8 +181,9 @@ class Search {
       stride = (stride + 1) / 2;
       at(centre - stride), at(centre + stride);
     } while (stride > 1);
-    const int delay = errors[best()] < (1 - (best() > 0 ? kDelayGain : kLeadGain)) * undelayed ? best() : 0;
-    return std::exchange(reading_.shape.delay, delay) != delay;
+    const double gain = best() < std::min(held, 0) ? kLeadGain : std::abs(best()) > std::abs(held) ? kDelayGain : 0;
+    if (errors[best()] < (1 - gain) * held_error) reading_.shape.delay = best();
+    return reading_.shape.delay != held;
   }
 
   void set_ranges() {

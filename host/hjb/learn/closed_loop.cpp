@@ -8,8 +8,11 @@
 namespace hjb {
 namespace {
 
-constexpr double kHorizon = 15;  // in the slowest time constant
-constexpr int kMostSteps = 20'000;
+constexpr double kHorizon = 15;        // in the slowest time constant
+constexpr double kLeastHorizon = 200;  // in the fastest: saturation slows a run
+constexpr double kStepError = 3e-4;    // the mean relative error in the costs that a step may cause
+constexpr Index kCalibrationStarts = 96;
+constexpr double kMostSteps = 20'000;
 constexpr double kSettled = 1e-3;      // a run ends when the regulator's cost to go is this share of its cost so far,
 constexpr double kSettledLate = 1e-2;  // or at the horizon, where this share still counts
 constexpr Index kPathPoints = 400'000;
@@ -22,9 +25,10 @@ Expr tail_cost(const Plant& plant, const Exprs& x) {
   return dot(z, pz);
 }
 
-/// One step of the closed loop, on a graph of its own. y is (x, J), and the parameters are the actor's weights.
+/// One step of the closed loop, on a graph of its own. y is (x, J), and the parameters are the actor's weights, then
+/// the step.
 struct Step {
-  Step(const Plant& plant, const Basis& actor, double step)
+  Step(const Plant& plant, const Basis& actor)
       : y(graph.inputs(plant.problem.states.size() + 1)), x(y.begin(), y.end() - 1) {
     std::vector<Exprs> weights(plant.problem.inputs.size());
     for (Exprs& row : weights) row = graph.parameters(actor.size());
@@ -35,7 +39,7 @@ struct Step {
       for (const Exprs& row : weights) v.push_back(features.dot(row));
       return closed_loop_rates(plant.problem, plant.dynamics, state, v);
     };
-    next = runge_kutta(rates, y, step);
+    next = runge_kutta(rates, y, graph.parameters(1)[0]);
   }
 
   Graph graph;
@@ -43,8 +47,8 @@ struct Step {
 };
 
 // The costates are the exact gradient of the stepped cost, so they are as accurate as the steps.
-Recurrence make_recurrence(const Plant& plant, const Basis& actor, double time_step) {
-  Step step(plant, actor, time_step);
+Recurrence make_recurrence(const Plant& plant, const Basis& actor) {
+  Step step(plant, actor);
   const Exprs x(step.next.begin(), step.next.end() - 1);
   Expr inside = less(step.next.back(), kInfinity);
   for (const Expr z : scaled_state(plant.problem, x)) inside = inside * less(square(z), plant.reach * plant.reach);
@@ -75,19 +79,40 @@ Exprs closed_loop_rates(const Problem& problem, const Dynamics& dynamics, const 
 ClosedLoop::ClosedLoop(const Context& context, const Plant& plant, const Basis& actor, double steps_per_rate)
     : context_(context), plant_(plant) {
   // A stiff plant gets longer steps, as far as they stay stable.
-  const double horizon = kHorizon / plant.slowest_rate(), fastest = plant.fastest_rate();
-  step_ = std::clamp(horizon / (500 * steps_per_rate), 1 / (steps_per_rate * fastest), 1 / fastest);
-  max_steps_ = static_cast<int>(std::clamp<double>(horizon / step_, 200 * steps_per_rate, kMostSteps));
-  rollouts_ = context.backend.rollouts(make_recurrence(plant, actor, step_));
+  const double fastest = plant.fastest_rate();
+  horizon_ = std::max(kHorizon / plant.slowest_rate(), kLeastHorizon / fastest);
+  step_ = std::clamp(horizon_ / (500 * steps_per_rate), 1 / (steps_per_rate * fastest), 1 / fastest);
+  rollouts_ = context.backend.rollouts(make_recurrence(plant, actor));
   Graph graph;
   tail_ = Evaluator(graph.compile(Exprs{tail_cost(plant, graph.inputs(plant.problem.states.size()))}));
 }
 
-Flights ClosedLoop::fly(const Matrix& weights, const Matrix& starts, FlightPlan plan, Vector& costs) {
+void ClosedLoop::calibrate(const Matrix& weights, const Matrix& starts) {
+  const Matrix few = starts.bottomRows(std::min(kCalibrationStarts, starts.rows()));
+  Vector coarse = costs(weights, few);
+  for (int halvings = 0; halvings < 5 && 2 * horizon_ / step_ < kMostSteps; ++halvings) {
+    step_ /= 2;
+    const Vector fine = costs(weights, few);
+    const double error =
+        fine.binaryExpr(coarse,
+                        [](double a, double b) { return a == b ? 0 : std::min(std::abs(std::log(a / b)), 0.01); })
+            .mean();
+    if (error < kStepError) {
+      step_ *= 2;
+      return;
+    }
+    coarse = fine;
+  }
+}
+
+Flights ClosedLoop::fly(const Matrix& weights, const Matrix& starts, int keep_every, Vector& costs) {
   const Index n = starts.cols();
   Matrix first = Matrix::Zero(starts.rows(), n + 1);
   first.leftCols(n) = starts;
-  Flights flights = rollouts_->run(first, weights.reshaped<Eigen::RowMajor>(), plan);
+  Vector parameters(weights.size() + 1);
+  parameters << weights.reshaped<Eigen::RowMajor>(), step_;
+  Flights flights = rollouts_->run(
+      first, parameters, {static_cast<int>(std::min(horizon_ / step_, kMostSteps)), keep_every, keep_every > 0});
   context_.progress.fraction(1);
   costs.resize(starts.rows());
   for (Index run = 0; run < costs.size(); ++run) {
@@ -100,7 +125,7 @@ Flights ClosedLoop::fly(const Matrix& weights, const Matrix& starts, FlightPlan 
 
 Vector ClosedLoop::costs(const Matrix& weights, const Matrix& starts) {
   Vector result;
-  fly(weights, starts, {max_steps_}, result);
+  fly(weights, starts, 0, result);
   return result;
 }
 
@@ -108,7 +133,7 @@ Vector ClosedLoop::costs(const Matrix& weights, const Matrix& starts, Index coun
   const Index n = starts.cols();
   const int every = 1 + static_cast<int>(mean_steps_ * starts.rows() / kPathPoints);
   Vector result;
-  const Flights flights = fly(weights, starts, {max_steps_, every, true}, result);
+  const Flights flights = fly(weights, starts, every, result);
 
   // A point matters about as much as the share of its run's cost that is still to come. Systematic sampling by that
   // share keeps the early points, and few of the many near the set point.

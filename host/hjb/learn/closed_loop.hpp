@@ -18,8 +18,12 @@ struct Visits {
 
 class ClosedLoop {
  public:
-  /// `steps_per_rate` is the number of Runge-Kutta steps in the plant's fastest time constant.
+  /// `steps_per_rate` is the least number of Runge-Kutta steps in the fastest time constant at the set point.
   ClosedLoop(const Context& context, const Plant& plant, const Basis& actor, double steps_per_rate = 3);
+
+  /// Halves the step while that changes the costs from the first of `starts`. A plant or an actor can be much faster
+  /// far from the set point than at it.
+  void calibrate(const Matrix& weights, const Matrix& starts);
 
   /// The cost from each row of `starts`; infinite where the run does not settle.
   Vector costs(const Matrix& weights, const Matrix& starts);
@@ -28,12 +32,11 @@ class ClosedLoop {
   Vector costs(const Matrix& weights, const Matrix& starts, Index count, Visits& visits);
 
  private:
-  Flights fly(const Matrix& weights, const Matrix& starts, FlightPlan plan, Vector& costs);
+  Flights fly(const Matrix& weights, const Matrix& starts, int keep_every, Vector& costs);
 
   const Context& context_;
   const Plant& plant_;
-  double step_;
-  int max_steps_;
+  double horizon_, step_;
   double mean_steps_ = 1;  // of the last runs
   Evaluator tail_;
   std::unique_ptr<Rollouts> rollouts_;

@@ -13,6 +13,7 @@ constexpr int kPaperIterations = 60, kDirectIterations = 12;
 
 constexpr double kLargestChosen = 400;     // unknowns, at a degree that nobody asked for
 constexpr Index kLongestDirect = 200'000;  // rows or samples that an unasked direct method looks at
+constexpr Index kSiftingStarts = 128;
 constexpr double kClearlyBetter = 1e-4;
 
 double unknowns_at(const Problem& problem, int degree) {
@@ -49,7 +50,8 @@ class Contest {
     if (method == "paper") enter(paper());
     if (affine && (method == "direct" || method == "auto")) direct();
     if (method == "rollout" || method == "auto")
-      for (Contender& stage : refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1)))
+      for (Contender& stage : refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1),
+                                     fit_ ? fit_->evidence.errors.mean() : 0))
         enter(std::move(stage));
     return std::move(contenders_);
   }
@@ -102,13 +104,12 @@ class Contest {
                                       problem_.solver.max_iterations.value_or(kDirectIterations));
     if (result.converged) return result;
     // An iteration that wanders can still pass through a good policy.
-    const Iterate* best = nullptr;
-    double least = kInfinity;
+    ClosedLoop loop(context_, plant_, approximation.actor);
+    const Matrix starts = draw_starts(problem_, {options_.seed}, kSiftingStarts);
+    Vector best;
     for (const Iterate& iterate : result.history)
-      if (const double found = excess(trial_.costs({approximation.actor, iterate.actor}), trial_.lqr_costs());
-          found < least)
-        least = found, best = &iterate;
-    result.actor.weights = best->actor, result.critic->weights = best->critic.transpose();
+      if (const Vector costs = loop.costs(iterate.actor, starts); best.size() == 0 || excess(costs, best) < 0)
+        best = costs, result.actor.weights = iterate.actor, result.critic->weights = iterate.critic.transpose();
     return result;
   }
 

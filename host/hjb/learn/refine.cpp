@@ -7,11 +7,13 @@
 namespace hjb {
 namespace {
 
-constexpr double kMostTerms = 500;                          // of an actor or a critic whose degree is chosen here
-constexpr int kHighestDegree = 7, kIterations = 15;         // at each degree
-constexpr Index kStarts = 512, kVisits = 10'000;            // of each iteration
-constexpr double kIdleGain = 2e-5, kWorthwhileGain = 5e-4;  // in log cost: of an iteration, and of a degree
-constexpr double kLeastCurvature = 0.01;                    // keeps a saturated input's step finite
+constexpr double kMostTerms = 500;                   // of an actor or a critic whose degree is chosen here
+constexpr int kHighestDegree = 7, kIterations = 15;  // at each degree
+constexpr Index kStarts = 512, kVisits = 10'000;     // of each iteration
+constexpr double kWorthwhileGain = 5e-4;             // of a degree, in log cost
+constexpr double kIdleShare = 0.04;                  // of that, below which an iteration has gained nothing
+constexpr double kLeastCurvature = 0.01;             // keeps a saturated input's step finite
+constexpr int kCalibrationPeriod = 6;
 constexpr double kRidge = 1e-5;
 
 /// The highest degree up to `degree` at which a polynomial is still small enough.
@@ -63,6 +65,7 @@ class Refiner {
 
   /// Takes one step on these starts, and returns the `excess` of the new costs over the old.
   double improve(Matrix& weights, const Matrix& starts) {
+    if (steps_++ % kCalibrationPeriod == 0) loop_.calibrate(weights, starts);
     const Vector costs = loop_.costs(weights, starts, kVisits, visits_);
     settled_ = settled_share(costs);
     const Matrix direction = newton_direction(weights);
@@ -102,6 +105,7 @@ class Refiner {
   NormalEquations equations_;
   Visits visits_;
 
+  int steps_ = 0;
   double length_ = 1, settled_ = 0;
 };
 
@@ -115,8 +119,10 @@ Basis actor_basis(const Problem& problem, int degree) {
   return basis;
 }
 
-std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree) {
+std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree,
+                              double model_error) {
   const Problem& problem = plant.problem;
+  const double worthwhile = std::max(kWorthwhileGain, model_error * model_error / 4);
   const int highest = degree > 0 ? degree : affordable_degree(problem, kHighestDegree);
   actor_basis(problem, highest);  // refuses an oversized degree before any work
   std::vector<Contender> stages;
@@ -133,14 +139,14 @@ std::vector<Contender> refine(const Context& context, const Plant& plant, std::u
       const Matrix before = weights;
       const double change = refiner.improve(weights, training_starts(problem, draws, starts));
       current.history.push_back({weights, {}, (weights - before).norm()});
-      context.progress.line(text("rollout, degree {}, iteration {}: {:.0f}% settle, cost {:+.3f}% ", stage,
+      context.progress.line(text("rollout, degree {}, iteration {}: {:.0f}% settle, cost {:+.3f}%", stage,
                                  iteration + 1, 100 * refiner.settled(), 100 * change));
-      idle = change > -kIdleGain ? idle + 1 : 0;
+      idle = change > -kIdleShare * worthwhile ? idle + 1 : 0;
       gain -= change;
     }
     current.samples = draws.first;
     stages.push_back(current);
-    if (stage == highest || (degree == 0 && gain < kWorthwhileGain)) return stages;
+    if (stage == highest || (degree == 0 && gain < worthwhile)) return stages;
   }
 }
 
@@ -156,7 +162,9 @@ Expansion fit_critic(const Context& context, const Plant& plant, const Expansion
 
   const Matrix starts = training_starts(problem, {seed, 0}, kStarts);
   Visits visits;
-  ClosedLoop(context, plant, actor.basis).costs(actor.weights, starts, count, visits);
+  ClosedLoop loop(context, plant, actor.basis);
+  loop.calibrate(actor.weights, starts);
+  loop.costs(actor.weights, starts, count, visits);
   Matrix table(2 * visits.x.rows(), 2 * n + 2);
   for (Index k = 0; k < visits.x.rows(); ++k) {
     const Vector x = visits.x.row(k), box = problem.box();

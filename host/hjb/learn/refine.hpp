@@ -10,8 +10,9 @@ namespace hjb {
 Basis actor_basis(const Problem& problem, int degree);
 
 /// Improves on the regulator, and returns an actor for each degree that it tried: rising degrees while they pay, or up
-/// to `degree` if that is positive.
-std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree);
+/// to `degree` if that is positive. A rough model, by its relative `model_error`, cannot pay for small gains.
+std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree,
+                              double model_error);
 
 /// A polynomial fitted to an actor's costs and costates. `degree` = 0 chooses one.
 Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,

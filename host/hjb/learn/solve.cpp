@@ -82,7 +82,7 @@ Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, con
   solution.contenders = run_methods(context, plant, fit, trial, options);
   solution.winner = pick(solution.contenders, options.method);
   const Contender& winner = solution.contenders[solution.winner];
-  solution.verdict = trial.verdict(winner.actor, fit);
+  solution.verdict = trial.verdict(winner.actor, winner.costs, fit);
 
   Policy& policy = solution.policy;
   policy.problem = plant.problem;
@@ -114,8 +114,8 @@ Solution check(const Problem& problem, const Policy& policy, const std::vector<L
   const Context context{*backend, options.progress};
   Solution solution;
   find_plant(context, under_policy(problem, policy), logs, solution);
-  solution.verdict =
-      Trial(context, *solution.plant, options.seed).verdict(policy.actor, solution.fit ? &*solution.fit : nullptr);
+  const Trial trial(context, *solution.plant, options.seed);
+  solution.verdict = trial.verdict(policy.actor, trial.costs(policy.actor), solution.fit ? &*solution.fit : nullptr);
   solution.policy = policy;
   conclude(solution, *backend, stopwatch);
   return solution;

@@ -15,7 +15,7 @@ constexpr double kFarthestSetpoint = 3;          // in standard deviations of th
 
 // What a controller must show.
 constexpr Index kStarts = 1024, kNearStarts = 64;
-constexpr double kStepsPerRate = 6;      // finer than the refinement's, whose integration errors an actor could exploit
+constexpr double kStepsPerRate = 4;      // finer than the refinement's, whose integration errors an actor could exploit
 constexpr double kNear = 0.05;           // of the ranges
 constexpr double kLargestExcess = 0.2;   // over the regulator
 constexpr double kLostShare = 0.1;       // of the starts, that the regulator settles and it does not
@@ -145,14 +145,15 @@ Trial::Trial(const Context& context, const Plant& plant, std::uint64_t seed)
       starts_(draw_starts(plant.problem, {~seed, 0}, kStarts)),
       lqr_costs_(costs(lqr_actor(plant))) {}
 
-Vector Trial::costs(const Expansion& actor) const {
-  return ClosedLoop(context_, plant_, actor.basis, kStepsPerRate).costs(actor.weights, starts_);
+Vector Trial::costs(const Expansion& actor, const Matrix& starts) const {
+  ClosedLoop loop(context_, plant_, actor.basis, kStepsPerRate);
+  loop.calibrate(actor.weights, starts);
+  return loop.costs(actor.weights, starts);
 }
 
-Verdict Trial::verdict(const Expansion& actor, const Fit* fit) const {
+Verdict Trial::verdict(const Expansion& actor, const Vector& found, const Fit* fit) const {
   const Problem& problem = plant_.problem;
-  ClosedLoop loop(context_, plant_, actor.basis, kStepsPerRate);
-  const Vector found = loop.costs(actor.weights, starts_), ratios = found.cwiseQuotient(lqr_costs_).array().log();
+  const Vector ratios = found.cwiseQuotient(lqr_costs_).array().log();
   const auto both = ratios.array().isFinite();
   Verdict verdict{fit ? doubt_about_fit(*fit) : "", settled_share(found), settled_share(lqr_costs_),
                   std::exp(both.select(ratios, 0).sum() / std::max<double>(1, both.count())), describe_effects(plant_)};
@@ -160,10 +161,9 @@ Verdict Trial::verdict(const Expansion& actor, const Fit* fit) const {
 
   const Matrix gain = linear_gain(problem, actor);
   const Matrix near_starts = draw_starts(problem, {}, kNearStarts, kNear);
-  const double near = settled_share(loop.costs(actor.weights, near_starts));
-  const Expansion lqr = lqr_actor(plant_);
+  const double near = settled_share(costs(actor, near_starts));
   const char* const mend = "Use the default method, a lower degree or narrower ranges, or record more data";
-  if (near < 1 && settled_share(ClosedLoop(context_, plant_, lqr.basis).costs(lqr.weights, near_starts)) < 1) {
+  if (near < 1 && settled_share(costs(lqr_actor(plant_), near_starts)) < 1) {
     verdict.refusal = text(
         "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts near the set point "
         "settle. "

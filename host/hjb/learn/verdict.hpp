@@ -27,13 +27,15 @@ class Trial {
  public:
   Trial(const Context& context, const Plant& plant, std::uint64_t seed);
 
-  Vector costs(const Expansion& actor) const;
+  Vector costs(const Expansion& actor) const { return costs(actor, starts_); }
   const Vector& lqr_costs() const { return lqr_costs_; }
 
-  /// `fit` is null for a declared plant.
-  Verdict verdict(const Expansion& actor, const Fit* fit) const;
+  /// `found` is `costs(actor)`. `fit` is null for a declared plant.
+  Verdict verdict(const Expansion& actor, const Vector& found, const Fit* fit) const;
 
  private:
+  Vector costs(const Expansion& actor, const Matrix& starts) const;
+
   const Context& context_;
   const Plant& plant_;
   Matrix starts_;

@@ -1,7 +1,6 @@
 #include "hjb/backend/cpu/rows.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace hjb::cpu {
 namespace {
@@ -26,10 +25,12 @@ void RowMaker::make(Span span, double* block) {
 }
 
 void RowMaker::make(const Stored& table, Span span, double* block) {
-  for (int field = 0; field < program_.inputs(); ++field) {
-    const double* first = values(table).col(field).data() + span.first;
-    std::memcpy(slots_.data() + field * kLanes, first, span.count * sizeof(double));
-    for (Index ahead = kLanes; ahead < 2 * kLanes; ahead += 8) __builtin_prefetch(first + ahead, 0, 2);
+  const Matrix& samples = values(table);
+  if (span.first + kLanes <= samples.rows()) {
+    program_.simd().load(samples.data() + span.first, samples.rows(), program_.inputs(), slots_.data());
+  } else {
+    Matrix::Map(slots_.data(), kLanes, program_.inputs()).topRows(span.count) =
+        samples.block(span.first, 0, span.count, program_.inputs());
   }
   program_.run(slots_, block);
 }

@@ -79,6 +79,14 @@ void for_lanes(const Instruction& in, const double* slots, double* result, Opera
   }
 }
 
+void load(const double* columns, std::ptrdiff_t stride, int fields, double* slots) {
+  for (int field = 0; field < fields; ++field, columns += stride, slots += kLanes)
+    for (std::ptrdiff_t p = 0; p < kPacks; ++p) {
+      __builtin_prefetch(columns + p * kWidth + 2 * kLanes, 0, 2);
+      __builtin_memcpy(packs(slots) + p, columns + p * kWidth, sizeof(Pack));
+    }
+}
+
 [[gnu::flatten]] void draw(std::uint64_t seed, std::uint64_t first, int fields, double* slots) {
   for (unsigned group = 0; 4 * group < static_cast<unsigned>(fields); ++group, slots += 4 * kLanes)
     for (int lane = 0; lane < kLanes; ++lane)
@@ -127,6 +135,6 @@ Pack fold(const Pack* values, std::integer_sequence<int, kLane...> lanes) {
 
 }  // namespace
 
-const Simd HJB_SIMD{kName, kRows, kColumns, kTilePacks * kWidth, run, draw, add_weighted, multiply};
+const Simd HJB_SIMD{kName, kRows, kColumns, kTilePacks * kWidth, run, load, draw, add_weighted, multiply};
 
 }  // namespace hjb::cpu

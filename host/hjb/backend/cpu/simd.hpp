@@ -36,6 +36,8 @@ struct Simd {
 
   void (*run)(const Instruction* first, const Instruction* last, const Summand* summands, double* slots,
               double* outputs);
+  /// Fills `fields` slots from columns that are `stride` apart, and asks the cache for the samples that follow.
+  void (*load)(const double* columns, std::ptrdiff_t stride, int fields, double* slots);
   /// Fills `fields` slots, rounded up to a multiple of 4, with the draws of consecutive samples.
   void (*draw)(std::uint64_t seed, std::uint64_t first, int fields, double* slots);
   /// sums += weights * values, for `count` slots and one slot of weights.
