@@ -125,5 +125,7 @@ def test_failures_are_python_exceptions_that_name_the_cause(pendulum, policy):
         hjb.solve("no such \udcff.toml")
     with pytest.raises(hjb.InputError, match="unknown method"):
         hjb.solve(pendulum, method="fast")
+    with pytest.raises(hjb.InputError, match="whole number"):
+        hjb.record(pendulum, rows=0.5)
     with pytest.raises(hjb.MachineError, match="cannot write"):
         policy.save("/dev/full")

@@ -20,7 +20,7 @@ def test_ctrl_c_from_another_thread_stops_a_solve(root):
     lines = queue.SimpleQueue()
     threading.Thread(target=lambda: (lines.get(), os.kill(os.getpid(), signal.SIGINT)), daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        hjb.solve(root / "data/rtac.toml", method="paper", samples=10**6, backend="cpu", progress=lines.put)
+        hjb.solve(root / "data/rtac.toml", method="paper", samples=1e6, backend="cpu", progress=lines.put)
     assert lines.qsize() < 10  # of about 16
 
 

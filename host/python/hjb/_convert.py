@@ -42,6 +42,13 @@ def to_state(x: ArrayLike) -> Array:
     return np.asarray(x, float).flatten()
 
 
+def to_count(value: float, name: str) -> int:
+    """Lets a count be written as 1e6."""
+    if not float(value).is_integer():
+        raise InputError(f"{name} must be a whole number, not {value}")
+    return int(value)
+
+
 def to_sources(logs: Logs | None, problem: _core.Problem) -> "list[_core._Source]":
     if logs is None:
         return []

@@ -7,7 +7,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from hjb import _core
-from hjb._convert import Array, Logs, Problem, title_of, to_problem, to_sources, to_state
+from hjb._convert import Array, Logs, Problem, title_of, to_count, to_problem, to_sources, to_state
 from hjb.policy import Policy, trusted
 
 Backend = Literal["auto", "cpu", "cuda"]
@@ -19,7 +19,7 @@ def solve(
     *,
     method: Literal["auto", "direct", "paper", "rollout"] = "auto",
     degree: int | None = None,
-    samples: int | None = None,
+    samples: float | None = None,
     seed: int = 1,
     backend: Backend = "auto",
     threads: int | None = None,
@@ -32,9 +32,9 @@ def solve(
     of columns, or an array of time, states and inputs. The options are those of `hjb solve`, and `progress=print` shows
     each step. A controller that fails its checks raises `Refusal`, or with `keep_rejected` is returned, marked.
     """
-    core = to_problem(problem)
+    core, count = to_problem(problem), to_count(samples or 0, "samples")
     solution = _core.attempt(
-        core, to_sources(logs, core), method, degree or 0, samples or 0, seed, backend, threads or 0, progress
+        core, to_sources(logs, core), method, degree or 0, count, seed, backend, threads or 0, progress
     )
     return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
 
@@ -59,14 +59,14 @@ def check(
 def record(
     problem: Problem,
     *,
-    rows: int = 50_000,
+    rows: float = 50_000,
     step: float | None = None,
     noise: float = 0,
     probing: float = 1,
     seed: int = 1,
 ) -> dict[str, Array]:
     """Simulates a probing experiment on the declared dynamics, as `hjb record` does, and returns the log's columns."""
-    names, table = _core.record(to_problem(problem), rows, step or 0, noise, probing, seed)
+    names, table = _core.record(to_problem(problem), to_count(rows, "rows"), step or 0, noise, probing, seed)
     return dict(zip(names, table.T, strict=True))
 
 
