@@ -13,7 +13,7 @@ namespace nb = nanobind;
 
 /// Names from users' files need not be UTF-8.
 inline nb::object to_str(std::string_view words) {
-  return nb::steal(PyUnicode_DecodeUTF8(words.data(), std::ssize(words), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(words.data(), static_cast<Py_ssize_t>(words.size()), "replace"));
 }
 
 inline auto without_gil(auto work) {
