@@ -33,10 +33,10 @@ TEST(PaperLaws, GiveTheReferenceCostsAndWeights) {
   Learner learner(problem, {Method::paper});
   const Episode paper = run_episodes(learner, {kStart}).episodes[0], td = run(problem, kStart, 1, Method::td)[0];
   EXPECT_NEAR(paper.cost, 38.95168, 1e-5);
-  EXPECT_THAT(paper.critic_weights, IsNear(numbers({1.43532, 1.55952, 1.31065}), 1e-5));
+  EXPECT_THAT(paper.critic_weights, is_near(numbers({1.43532, 1.55952, 1.31065}), 1e-5));
   EXPECT_NEAR(learner.bellman_multiplier(), 3.89441, 1e-5);
   EXPECT_NEAR(td.cost, 41.30213, 1e-5);
-  EXPECT_THAT(td.critic_weights, IsNear(numbers({1.76512, 1.14043, 2.10875}), 1e-5));
+  EXPECT_THAT(td.critic_weights, is_near(numbers({1.76512, 1.14043, 2.10875}), 1e-5));
   EXPECT_NEAR(run(problem, kStart, 1, Method::optimum)[0].cost, 37.50011, 1e-5);
 }
 
@@ -61,7 +61,7 @@ TEST(PaperLaws, TreatTwoSeparatePlantsAlike) {
   for (Input& input : problem.inputs) input.range = {-1, 1};
   Learner learner(problem, {Method::paper});
   const Trace trace = run_episodes(learner, {numbers({2, 2})}).trace;
-  EXPECT_THAT(Vector(trace.inputs.col(0)), IsNear(Vector(trace.inputs.col(1)), 1e-9));
+  EXPECT_THAT(Vector(trace.inputs.col(0)), is_near(Vector(trace.inputs.col(1)), 1e-9));
   EXPECT_NEAR(trace.inputs(0, 1), -4.5, 1e-12);  // half the slope of 1.5 (a^2 + ab + b^2)
   EXPECT_NEAR(trace.inputs(100, 1), -1, 0.02);   // by now the multipliers hold it at the limit
 }
@@ -70,7 +70,7 @@ TEST(Default, NearsTheOptimumWithNoHelpAndDoesNotDrift) {
   const std::vector<Episode> episodes = run(example("lee_choi"), kStart, 30);
   ASSERT_EQ(episodes.size(), 30);
   for (size_t k = 1; k < episodes.size(); ++k) EXPECT_LT(episodes[k].cost, 37.7) << k;
-  EXPECT_THAT(episodes[29].critic_weights, IsNear(episodes[9].critic_weights, 1e-3));
+  EXPECT_THAT(episodes[29].critic_weights, is_near(episodes[9].critic_weights, 1e-3));
 }
 
 TEST(Default, FindsTheOptimalValueGivenTheDriftsTerms) {
@@ -78,8 +78,8 @@ TEST(Default, FindsTheOptimalValueGivenTheDriftsTerms) {
   problem.online.drift_terms = {"x2*sin(x1)^2"};
   Learner learner(problem);
   const Summary summary = run_episodes(learner, {kStart, 2});
-  EXPECT_THAT(learner.weights(), IsNear(numbers({0.5, 0, 1}), 1e-5));
-  EXPECT_THAT(Vector(summary.drift_weights.row(1)), IsNear(numbers({-0.5, -0.5, 0.5}), 1e-4));
+  EXPECT_THAT(learner.weights(), is_near(numbers({0.5, 0, 1}), 1e-5));
+  EXPECT_THAT(Vector(summary.drift_weights.row(1)), is_near(numbers({-0.5, -0.5, 0.5}), 1e-4));
   EXPECT_NEAR(summary.episodes[1].cost, 37.50011, 0.01);
 }
 
@@ -91,14 +91,14 @@ TEST(Default, FindsAQuarticOptimalValue) {  // the harder plant of Vrabie and Le
   problem.cost.state = "x1^2 + x2^2 + 2*x2^4";
   problem.basis.critic = {{2}, {"x2^4"}};
   problem.online.drift_terms = {"x2^3", "x2*(1 + 2*x2^2)*sin(x1)^2"};
-  EXPECT_THAT(run(problem, numbers({1, -1}), 3)[2].critic_weights, IsNear(numbers({0.5, 0, 1, 1}), 1e-3));
+  EXPECT_THAT(run(problem, numbers({1, -1}), 3)[2].critic_weights, is_near(numbers({0.5, 0, 1, 1}), 1e-3));
 }
 
 TEST(Default, FindsTheRiccatiSolutionOfAnUnstablePlant) {
   const LinearPlant plant = unstable_plant();
   const Vector start = numbers({1, -1, 2});
   const Episode second = run(plant.problem(), start, 2)[1];
-  EXPECT_THAT(second.critic_weights, IsNear(plant.optimal_weights(), 1e-4));
+  EXPECT_THAT(second.critic_weights, is_near(plant.optimal_weights(), 1e-4));
   EXPECT_NEAR(second.cost, start.dot(plant.riccati() * start), 1e-3);
 }
 
@@ -133,7 +133,7 @@ TEST_P(Change, IsFollowedMidRun) {
   learner.restart();
   drive(learner, again, 15'000);
   EXPECT_NEAR(again.cost() / start.dot(GetParam().riccati() * start), 1, 0.01);
-  EXPECT_THAT(learner.weights(), IsNear(GetParam().optimal_weights(), 0.01 * GetParam().optimal_weights().norm()));
+  EXPECT_THAT(learner.weights(), is_near(GetParam().optimal_weights(), 0.01 * GetParam().optimal_weights().norm()));
 }
 
 INSTANTIATE_TEST_SUITE_P(OfDriftOrGain, Change,
@@ -158,7 +158,7 @@ TEST(Default, LearnsNothingFromAJumpOfTheState) {
   for (const double size : {1.0, -0.05, 1e5, 0.5}) {
     Simulator kicked(learner.task(), size * start);
     drive(learner, kicked, size > 1 ? 1 : 300);
-    EXPECT_THAT(learner.weights(), IsNear(plant.optimal_weights(), 1e-3)) << size;
+    EXPECT_THAT(learner.weights(), is_near(plant.optimal_weights(), 1e-3)) << size;
   }
 }
 
@@ -180,7 +180,7 @@ TEST(WarmStart, GivesTheValueFunctionAndABetterFirstEpisode) {
   const Policy policy = pendulum_policy();
   const Vector start = numbers({0.8, 0});
   Learner learner(example("pendulum"), {.warm_start = policy});
-  EXPECT_THAT(learner.weights(), IsNear(Vector(policy.critic.weights.row(0)), 1e-9));
+  EXPECT_THAT(learner.weights(), is_near(Vector(policy.critic.weights.row(0)), 1e-9));
   const std::vector<Episode> cold = run(example("pendulum"), start, 2);
   const double first = run_episodes(learner, {start}).episodes[0].cost;
   EXPECT_LT(first, cold[0].cost);
@@ -199,7 +199,19 @@ TEST(WarmStart, NeedsNoEquationsOrRanges) {
   Simulator real(Learner(example("pendulum")).task(), numbers({0.8 + kTurn, 0}));
   learner.restart();
   drive(learner, real, 10'000);
-  EXPECT_THAT(to_vector(real.state()), IsNear(numbers({kTurn, 0}), 1e-4));
+  EXPECT_THAT(to_vector(real.state()), is_near(numbers({kTurn, 0}), 1e-4));
+}
+
+TEST(WarmStart, OverRangesMostlyBeyondControlStillRegulates) {
+  const LinearPlant cart{Matrix{{0, 1, 0, 0}, {0, 0, -1, 0}, {0, 0, 0, 1}, {0, 0, 21, 0}}, Matrix{{0}, {1}, {0}, {-2}}};
+  Policy policy{cart.problem()};
+  for (State& state : policy.problem.states) state.range = {-3, 3};
+  policy.problem.inputs[0].range = {-2, 2}, policy.problem.inputs[0].trim = 0;
+  policy.critic = {make_basis(policy.problem, {{2, 4}}), Matrix::Zero(1, 45)};
+  policy.critic.weights.leftCols(10) = cart.optimal_weights().transpose();
+  const Vector start = numbers({0, 0, 0.03, 0});
+  Learner learner(policy.problem, {.warm_start = policy});
+  EXPECT_NEAR(run_episodes(learner, {start}).episodes[0].cost / start.dot(cart.riccati() * start), 1, 0.1);
 }
 
 TEST(WarmStart, IsRefusedIfRejectedOrForAnotherPlant) {

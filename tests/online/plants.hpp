@@ -56,7 +56,7 @@ inline LinearPlant unstable_plant() {
   return {Matrix{{0.5, 1, 0}, {0, -0.2, 1}, {1, -1, 0.8}}, Matrix{{0, 0}, {1, 0}, {0.3, 1}}};
 }
 
-MATCHER_P2(IsNear, expected, tolerance, "") {
+MATCHER_P2(is_near, expected, tolerance, "") {
   *result_listener << "which is " << arg.transpose() << ", against " << expected.transpose();
   return arg.size() == expected.size() && (arg - expected).template lpNorm<Eigen::Infinity>() <= tolerance;
 }

@@ -111,7 +111,7 @@ class Runner {
 Index steps_of_episode(const Problem& problem, const EpisodeOptions& options) {
   check_start(problem, options.start);
   if (!Range{1, 1e5}.contains(options.episodes)) throw InputError("the number of episodes must be from 1 to 100000");
-  if (!(options.noise >= 0 && std::isfinite(options.noise))) throw InputError("the noise must be a number from 0 up");
+  if (options.noise < 0 || !std::isfinite(options.noise)) throw InputError("the noise must be a number from 0 up");
   const double steps = std::round(problem.online.duration / problem.online.step);
   if (steps < 1) throw InputError("online.duration: an episode must last at least one `step`");
   if (steps * options.episodes > kMostSteps)

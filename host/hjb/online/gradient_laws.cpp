@@ -2,9 +2,7 @@
 
 namespace hjb::online {
 
-Vector paper_weights(const Task& task) {
-  return 1.5 * (task.curvatures.colwise().norm().array() > 0).cast<double>().transpose();
-}
+Vector paper_weights(const Task& task) { return 1.5 * task.quadratic_terms(); }
 
 GradientLaws::GradientLaws(const Task& task)
     : critic_rate_(task.problem.online.critic_rate.value_or(1e-5)),

@@ -12,6 +12,7 @@ constexpr double kLeastDamping = 0.1, kMostGrowth = 50;  // times the rate at wh
 constexpr double kMostCaution = 64;                      // multiplies the damping while steps are cut short
 constexpr double kLeastDescent = 0.1;                    // of V, times Q
 constexpr double kFairMisfit = 0.2;                      // a sample with this relative Bellman error counts half
+constexpr double kStuck = 0.01;  // the share of a step that is no progress, even at the most caution
 constexpr int kFirstSweeps = 60;
 constexpr double kLargestValue =
     1e12;  // times the cost over the damping: V has no bound if the model is beyond control
@@ -48,6 +49,8 @@ NewtonCritic::NewtonCritic(const Task& task)
     : terms_(sampled_terms(task)),
       importance_(sample_importance(task)),
       curvatures_(task.curvatures),
+      is_quadratic_(task.quadratic_terms()),
+      in_use_(Vector::Ones(is_quadratic_.size())),
       damping_(task.pace),
       projection_(task, LimitKind::input) {
   const Index n = task.box.size(), p = terms_.rows();
@@ -62,16 +65,16 @@ Vector NewtonCritic::start(const Task& task, const Identifier& model, const Vect
   double cost = 0;
   for (const Point& sample : task.samples) cost += sample.cost;
   const Vector bowl = fit_weights(task, cost / (task.pace * distances.sum()) * distances);
-  const auto is_positive = [&](const Vector& v) { return is_bowl(v) && (terms_.transpose() * v).minCoeff() > 0; };
+
   if (!is_positive(bowl))
     throw InputError("basis.critic: these terms cannot make a value function that is positive: add the degree 2");
 
-  Vector result = weights.size() > 0 ? weights : bowl;
-  for (int doublings = 0; doublings < 100 && !is_positive(result); ++doublings)
-    result = weights + std::ldexp(1e-6, doublings) * bowl;
-  if (weights.size() == 0)
-    while (visited_ < kFirstSweeps * task.samples.size()) advance(task, model, result);
-  return result;
+  // Rehearse on the model, so that higher terms that lead nowhere are dropped before they drive the plant.
+  const bool is_usable = weights.size() > 0 && is_positive(weights);
+  Vector result = is_usable ? weights : bowl;
+  const auto has_all_terms = [&] { return in_use_.minCoeff() > 0; };
+  while (visited_ < (has_all_terms() ? 1 : 2) * kFirstSweeps * task.samples.size()) advance(task, model, result);
+  return is_usable && has_all_terms() ? weights : result;
 }
 
 void NewtonCritic::advance(const Task& task, const Identifier& model, Vector& weights) {
@@ -98,7 +101,7 @@ void NewtonCritic::visit(const Task& task, const Identifier& model, const Vector
   growth_ = std::max(growth_, value_rate / value);
   total_cost_ += cost, total_value_ += value;
   for (Index k = 0; k < row_.size(); ++k) {
-    row_[k] = damping_ * at.terms[k] - at.term_slopes.col(k).dot(rate_);
+    row_[k] = in_use_[k] * (damping_ * at.terms[k] - at.term_slopes.col(k).dot(rate_));
     gram_.col(k).head(k + 1) += importance * row_[k] * row_.head(k + 1);
     moment_[k] += importance * row_[k] * (cost + value_rate);
   }
@@ -125,12 +128,20 @@ void NewtonCritic::finish_sweep(Vector& weights) {
   if (damping_ >= growth && solve_for_change()) {
     const double share = safe_share(weights);
     weights += share * moment_;
+    if (share < kStuck && caution_ == kMostCaution) drop_higher_terms(weights);
     caution_ = std::clamp(share < 1 ? 2 * caution_ : caution_ / 2, 1.0, kMostCaution);
   }
   if (const double damping = caution_ * kLeastDamping * settling + 2 * growth; std::isnormal(damping))
     damping_ = damping;
   gram_.setZero(), moment_.setZero();
   growth_ = total_cost_ = total_value_ = 0;
+}
+
+/// Where much of the range is beyond control, the higher terms can press V towards 0 somewhere, and the guards then
+/// block every step. The quadratic terms alone still find the regulator.
+void NewtonCritic::drop_higher_terms(Vector& weights) {
+  trial_ = weights.cwiseProduct(is_quadratic_);
+  if (is_positive(trial_)) weights = trial_, in_use_ = is_quadratic_;
 }
 
 /// Leaves the change of the weights in `moment_`. The ridge lets terms depend on one another.
@@ -166,6 +177,10 @@ double NewtonCritic::loop_rate(const Task& task, const Point& at, const Vector& 
 
 void NewtonCritic::find_hessian(const Vector& weights) {
   Vector::Map(hessian_.data(), hessian_.size()) = curvatures_.lazyProduct(weights);
+}
+
+bool NewtonCritic::is_positive(const Vector& weights) {
+  return is_bowl(weights) && terms_.transpose().lazyProduct(weights).minCoeff() > 0;
 }
 
 /// Whether the Hessian at the set point is positive semidefinite.

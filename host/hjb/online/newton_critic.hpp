@@ -26,7 +26,7 @@ class NewtonCritic {
  public:
   explicit NewtonCritic(const Task& task);
 
-  /// Weights to start from: `weights`, made positive if they are not, or if empty the optimum for the model.
+  /// Weights to start from: `weights` if they make V positive, or else the optimum for the model.
   Vector start(const Task& task, const Identifier& model, const Vector& weights);
 
   /// Visits the next few samples, and changes `weights` if that ends a sweep.
@@ -36,6 +36,7 @@ class NewtonCritic {
   double loop_rate(const Task& task, const Point& at, const Vector& gain_factors, const Vector& weights);
 
   void keys(auto& key) {
+    key("in_use", in_use_);
     key("visited", visited_), key("damping", damping_), key("caution", caution_), key("growth", growth_);
     key("total_cost", total_cost_), key("total_value", total_value_), key("gram", gram_), key("moment", moment_);
   }
@@ -44,14 +45,17 @@ class NewtonCritic {
   void visit(const Task& task, const Identifier& model, const Vector& weights, Index sample);
   void choose_input(const Task& task, const Point& at);
   void finish_sweep(Vector& weights);
+  void drop_higher_terms(Vector& weights);
   bool solve_for_change();
   double safe_share(const Vector& weights);
   void find_hessian(const Vector& weights);
+  bool is_positive(const Vector& weights);
   bool is_bowl(const Vector& weights);
 
   Matrix terms_;       // phi at the samples, a column each
   Vector importance_;  // of each sample
   Matrix curvatures_;
+  Vector is_quadratic_, in_use_;  // 1 or 0 for each term
 
   std::uint64_t visited_ = 0;
   double damping_, caution_ = 1;

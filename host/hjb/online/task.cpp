@@ -17,7 +17,7 @@ void check_settings(const Problem& problem) {
                                   {"constraint_rate", settings.constraint_rate},
                                   {"td_rate", settings.td_rate}})
     if (rate.value_or(0) < 0) throw InputError(text("online.{}: must not be negative, but is {}", key, *rate));
-  if (const auto rate = settings.barrier_rate; rate && !(*rate > 0 && *rate * settings.step <= 1))
+  if (const auto rate = settings.barrier_rate; rate && (*rate <= 0 || *rate * settings.step > 1))
     throw InputError(text("online.barrier_rate: must be above 0 and at most 1/step = {}", 1 / settings.step));
   if (!Range{0, 0.5}.contains(settings.dither.value_or(0))) throw InputError("online.dither: must be from 0 to 0.5");
 
@@ -222,7 +222,7 @@ void Task::find_curvatures() {
 
 // The states come in opposite pairs, so that an even problem gets an even value function.
 void Task::spread_samples() {
-  constexpr double kRadii[] = {1, 0.6, 0.1, 0.05};
+  constexpr double kRadii[] = {1, 0.6, 0.1, 0.01};
   const Index wanted = std::max<Index>(48, 10 * critic_basis.size());
   Point point;
   for (Index k = 0; k < 4 * wanted && std::ssize(samples) < wanted; ++k) {

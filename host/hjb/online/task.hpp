@@ -60,6 +60,9 @@ class Task {
   /// The number of limits of this kind or an earlier one. They come first.
   Index limits_up_to(LimitKind kind) const;
 
+  /// 1 for each critic term that is curved at the set point, else 0.
+  Vector quadratic_terms() const { return (curvatures.colwise().norm().array() > 0).cast<double>().transpose(); }
+
   Problem problem;
   std::optional<Policy> warm_start;
   Vector setpoint, box, trim, input_weights;
