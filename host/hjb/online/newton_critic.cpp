@@ -13,7 +13,7 @@ constexpr double kMostCaution = 64;                      // multiplies the dampi
 constexpr double kLeastDescent = 0.1;                    // of V, times Q
 constexpr double kFairMisfit = 0.2;                      // a sample with this relative Bellman error counts half
 constexpr double kStuck = 0.01;  // the share of a step that is no progress, even at the most caution
-constexpr int kFirstSweeps = 60;
+constexpr size_t kFirstSweeps = 60;
 constexpr double kLargestValue =
     1e12;  // times the cost over the damping: V has no bound if the model is beyond control
 
