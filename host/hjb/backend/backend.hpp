@@ -127,8 +127,8 @@ class Backend {
   virtual double compile_seconds() const { return 0; }
   /// Roughly the multiply-adds that it does in a tenth of a second. Long jobs are cut into slices of this size.
   virtual double slice_work() const = 0;
-  /// The memories that `generate` spreads a table over.
-  virtual int shards() const { return 1; }
+  /// The size of the largest table that is worth generating. Samples beyond that are better made again at each use.
+  virtual double table_budget() const { return 0.6 * free_bytes(); }
 
   virtual Stored store(Matrix table) = 0;
   /// The outputs of `program`, which has no parameters, for `count` draws.

@@ -17,16 +17,6 @@ namespace {
 
 using namespace cpu;
 
-std::vector<const Simd*> supported_simd() {
-  std::vector<const Simd*> levels;
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) levels.push_back(&kAvx512);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) levels.push_back(&kAvx2);
-#endif
-  levels.push_back(&kPortable);
-  return levels;
-}
-
 /// The number after `label` in one of the kernel's files, or infinity.
 double kernel_figure(const char* file, std::string_view label = {}) {
   std::ifstream stream(file);
@@ -52,6 +42,8 @@ class CpuBackend : public Backend {
     return text("{} thread{}, {}", threads_, threads_ == 1 ? "" : "s", simd_.name);
   }
   double slice_work() const override { return 2e10; }
+  /// Making a sample again adds only about a third to its row and products, so a huge table would buy little.
+  double table_budget() const override { return std::min(2e9, Backend::table_budget()); }
 
   /// The least that the machine, a container and `ulimit -v` allow.
   double free_bytes() const override {
@@ -101,6 +93,16 @@ class CpuBackend : public Backend {
 };
 
 }  // namespace
+
+std::vector<const Simd*> cpu::supported_simd() {
+  std::vector<const Simd*> levels;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) levels.push_back(&kAvx512);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) levels.push_back(&kAvx2);
+#endif
+  levels.push_back(&kPortable);
+  return levels;
+}
 
 std::vector<std::string> simd_levels() {
   std::vector<std::string> names;

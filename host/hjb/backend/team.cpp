@@ -96,12 +96,10 @@ class SharedBackend : public Backend {
   double peak_bytes() const override { return local_->peak_bytes(); }
   double compile_seconds() const override { return local_->compile_seconds(); }
   double slice_work() const override { return 1e18; }  // a slice would lie in one rank's shard, and idle the others
-  int shards() const override { return team_.size; }
 
-  /// The least of any rank, so that all take the same decisions.
-  double free_bytes() const override {
-    const Matrix mine{{local_->free_bytes() / (name() == "cpu" ? team_.local_size : 1)}};
-    return gather(team_, mine, team_.rank, team_.size).minCoeff();
+  double free_bytes() const override { return least(local_->free_bytes() / (name() == "cpu" ? team_.local_size : 1)); }
+  double table_budget() const override {
+    return team_.size * std::min(least(local_->table_budget()), Backend::table_budget());
   }
 
   Stored store(Matrix table) override { return local_->store(std::move(table)); }
@@ -129,6 +127,9 @@ class SharedBackend : public Backend {
   }
 
  private:
+  /// Of any rank, so that all take the same decisions.
+  double least(double mine) const { return gather(team_, Matrix{{mine}}, team_.rank, team_.size).minCoeff(); }
+
   std::unique_ptr<Backend> local_;
   Team& team_;
 };

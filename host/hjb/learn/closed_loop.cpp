@@ -4,17 +4,19 @@
 
 #include "hjb/base/philox.hpp"
 #include "hjb/expression/runge_kutta.hpp"
+#include "hjb/fit/series.hpp"
 
 namespace hjb {
 namespace {
 
 constexpr double kHorizon = 15;        // in the slowest time constant
 constexpr double kLeastHorizon = 200;  // in the fastest: saturation slows a run
-constexpr double kStepError = 3e-4;    // the mean relative error in the costs that a step may cause
+constexpr double kStepError = 1e-3;    // relative, in nine costs out of ten
 constexpr Index kCalibrationStarts = 96;
 constexpr double kMostSteps = 20'000;
 constexpr double kSettled = 1e-3;      // a run ends when the regulator's cost to go is this share of its cost so far,
 constexpr double kSettledLate = 1e-2;  // or at the horizon, where this share still counts
+constexpr double kSteepest = 30;       // gradient of a run's log cost, per box, that still gets its full weight
 constexpr Index kPathPoints = 400'000;
 
 /// The regulator's cost to go, which stands for the rest of a settled run.
@@ -93,11 +95,9 @@ void ClosedLoop::calibrate(const Matrix& weights, const Matrix& starts) {
   for (int halvings = 0; halvings < 5 && 2 * horizon_ / step_ < kMostSteps; ++halvings) {
     step_ /= 2;
     const Vector fine = costs(weights, few);
-    const double error =
-        fine.binaryExpr(coarse,
-                        [](double a, double b) { return a == b ? 0 : std::min(std::abs(std::log(a / b)), 0.01); })
-            .mean();
-    if (error < kStepError) {
+    const Vector errors =
+        fine.binaryExpr(coarse, [](double a, double b) { return a == b ? 0 : std::abs(std::log(a / b)); });
+    if (quantile(errors, 0.9) < kStepError) {
       step_ *= 2;
       return;
     }
@@ -137,12 +137,16 @@ Vector ClosedLoop::costs(const Matrix& weights, const Matrix& starts, Index coun
 
   // A point matters about as much as the share of its run's cost that is still to come. Systematic sampling by that
   // share keeps the early points, and few of the many near the set point.
+  const Vector box = plant_.problem.box();
   Vector value(flights.path.rows()), weight(value.size()), importance = Vector::Zero(value.size());
   for (Index run = 0; run < result.size(); ++run)
     for (Index point = flights.offsets[run]; point < flights.offsets[run + 1] && std::isfinite(result[run]); ++point) {
       value[point] = result[run] - flights.path(point, n);
-      weight[point] = (point == flights.offsets[run] ? 0.5 : 1) * every * step_ / result[run];
-      importance[point] = value[point] / result[run] + 0.02;
+      // A run that grazes a singularity or a watershed has a huge gradient that holds only for tiny steps.
+      const double sensitivity = flights.path.row(point).tail(n).cwiseProduct(box.transpose()).norm() / result[run];
+      weight[point] = (point == flights.offsets[run] ? 0.5 : 1) * every * step_ / result[run] /
+                      std::max(1.0, sensitivity / kSteepest);
+      importance[point] = flights.path.row(point).allFinite() ? value[point] / result[run] + 0.02 : 0;
     }
   const double rate = count / importance.sum();
   std::vector<Index> drawn;

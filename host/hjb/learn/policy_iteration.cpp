@@ -15,7 +15,6 @@ constexpr Index kRungRatio = 16, kSamplesPerUnknown = 100;
 // The paper's tolerance is on the weights, whose size depends on units, and rounding can keep it out of reach. These
 // are on their relative effect: for the last rung, and for lower ones, whose answers differ by about that much anyway.
 constexpr double kFineTolerance = 1e-8, kRoughTolerance = 1e-3;
-constexpr double kStoredShare = 0.6;  // of the free memory, that samples may take
 
 /// The copies of the system that forming and solving it hold at once, and a panel of rows.
 double workspace_bytes(Index unknowns) {
@@ -61,8 +60,7 @@ Approximation make_approximation(const Plant& plant, int degree) {
 }
 
 Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, Index count, Index unknowns) {
-  return simulated.draw(backend, count,
-                        kStoredShare * backend.shards() * (backend.free_bytes() - workspace_bytes(unknowns)));
+  return simulated.draw(backend, count, backend.table_budget() - workspace_bytes(unknowns));
 }
 
 Contender iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,

@@ -13,12 +13,23 @@ constexpr Index kStarts = 512, kVisits = 10'000;     // of each iteration
 constexpr double kWorthwhileGain = 5e-4;             // of a degree, in log cost
 constexpr double kIdleShare = 0.04;                  // of that, below which an iteration has gained nothing
 constexpr double kLeastCurvature = 0.01;             // keeps a saturated input's step finite
+constexpr int kMostIterations = 60;                  // while steps still gain this briskly:
+constexpr double kBriskGain = 0.005;
 constexpr int kCalibrationPeriod = 6;
 constexpr double kRidge = 1e-5;
 
+bool goes_round(const State& state) { return state.angle && state.box() > 0.9 * std::numbers::pi; }
+
+/// The slope of each of an actor's first factors with respect to its z.
+Vector factor_slopes(const Problem& problem) {
+  return Vector::NullaryExpr(problem.state_count(),
+                             [&](Index i) { return goes_round(problem.states[i]) ? problem.states[i].box() : 1; });
+}
+
 /// The highest degree up to `degree` at which a polynomial is still small enough.
 int affordable_degree(const Problem& problem, int degree) {
-  while (degree > 1 && monomial_count(problem.state_count() + 1, degree) > kMostTerms) --degree;
+  const int factors = problem.state_count() + static_cast<int>(std::ranges::count_if(problem.states, goes_round));
+  while (degree > 1 && monomial_count(factors + 1, degree) > kMostTerms) --degree;
   return degree;
 }
 
@@ -73,7 +84,9 @@ class Refiner {
     for (int attempt = 0; attempt < 5; ++attempt, length_ /= 2) {
       const Matrix trial = weights + length_ * direction;
       const Linear& linear = plant_.linear;
-      if (growth_rate(linear.a + linear.b * trial.leftCols(linear.a.cols())) >= 0) continue;
+      if (growth_rate(linear.a +
+                      linear.b * trial.leftCols(linear.a.cols()) * factor_slopes(plant_.problem).asDiagonal()) >= 0)
+        continue;
       if (const double change = excess(loop_.costs(trial, starts), costs); change < 0) return weights = trial, change;
     }
     return 0;
@@ -109,13 +122,31 @@ class Refiner {
   double length_ = 1, settled_ = 0;
 };
 
+/// The weights of `basis` for the actor's value near the set point.
+Vector quadratic_value(const Plant& plant, const Expansion& actor, const Basis& basis) {
+  const Vector box = plant.problem.box();
+  const Matrix p = cost_of_gain(plant.problem, plant.linear, linear_gain(plant.problem, actor)).value_or(plant.lqr.p);
+  return Vector::NullaryExpr(basis.size(), [&](Index k) {
+    const int i = basis.terms[k].front(), j = basis.terms[k].back();
+    return basis.terms[k].size() == 2 ? (i == j ? 1 : 2) * p(i, j) / (box[i] * box[j]) : 0;
+  });
+}
+
 }  // namespace
 
 Basis actor_basis(const Problem& problem, int degree) {
-  Basis basis = make_basis(problem, degrees_from(1, degree));
-  for (int i = 0; const State& state : problem.states)
-    basis.factors[i++] = offset_formula(state.name, state.setpoint, state.box());
-  basis.tempered = degree > 1;
+  make_basis(problem, degrees_from(1, degree));  // refuses an oversized degree
+  Basis basis{.tempered = degree > 1};
+  std::vector<std::string> cosines;
+  for (const State& state : problem.states) {
+    const std::string offset = offset_formula(state.name, state.setpoint);
+    basis.factors.push_back(goes_round(state) ? text("sin({})", offset)
+                                              : offset_formula(state.name, state.setpoint, state.box()));
+    if (goes_round(state)) cosines.push_back(text("1 - cos({})", offset));
+  }
+  std::ranges::move(cosines, std::back_inserter(basis.factors));
+  for (int order = 1; order <= degree; ++order)
+    std::ranges::move(monomials(static_cast<int>(basis.factors.size()), order), std::back_inserter(basis.terms));
   return basis;
 }
 
@@ -126,7 +157,7 @@ std::vector<Contender> refine(const Context& context, const Plant& plant, std::u
   const int highest = degree > 0 ? degree : affordable_degree(problem, kHighestDegree);
   actor_basis(problem, highest);  // refuses an oversized degree before any work
   std::vector<Contender> stages;
-  Contender current{"rollout", {{}, plant.lqr.gain}};
+  Contender current{"rollout", {{}, plant.lqr.gain * factor_slopes(problem).cwiseInverse().asDiagonal()}};
   Draws draws{seed, 0};
   const Index starts = kStarts;
   for (int stage = std::min(3, highest);; stage = std::min(stage + 2, highest)) {
@@ -135,7 +166,8 @@ std::vector<Contender> refine(const Context& context, const Plant& plant, std::u
     weights.conservativeResizeLike(Matrix::Zero(weights.rows(), current.actor.basis.size()));
     Refiner refiner(context, plant, current.actor.basis);
     double gain = 0;
-    for (int iteration = 0, idle = 0; iteration < kIterations && idle < 2; ++iteration, draws.first += starts) {
+    for (int iteration = 0, idle = 0, last = kIterations; iteration < last && idle < 2;
+         ++iteration, draws.first += starts) {
       const Matrix before = weights;
       const double change = refiner.improve(weights, training_starts(problem, draws, starts));
       current.history.push_back({weights, {}, (weights - before).norm()});
@@ -143,6 +175,7 @@ std::vector<Contender> refine(const Context& context, const Plant& plant, std::u
                                  iteration + 1, 100 * refiner.settled(), 100 * change));
       idle = change > -kIdleShare * worthwhile ? idle + 1 : 0;
       gain -= change;
+      if (change < -kBriskGain) last = std::clamp(iteration + 5, last, kMostIterations);
     }
     current.samples = draws.first;
     stages.push_back(current);
@@ -183,11 +216,16 @@ Expansion fit_critic(const Context& context, const Plant& plant, const Expansion
   row.push_back(given[0] * given[1]);
   const Stored stored = context.backend.store(std::move(table));
   const Matrix sums = NormalEquations(context, graph.compile(row)).square(stored, {0, stored->rows()});
-  Matrix normal = sums.topLeftCorner(basis.size(), basis.size());
+
+  // The quadratic part is known exactly, and the rest is fitted to what it leaves.
+  Vector weights = quadratic_value(plant, actor, basis);
+  const Index rest = basis.size() - n * (n + 1) / 2;
+  Matrix normal = sums.block(basis.size() - rest, basis.size() - rest, rest, rest);
   normal.diagonal() *= 1 + 1e-10;
-  const std::optional<Vector> weights =
-      solve_scaled(context.backend, normal, sums.col(basis.size()).head(basis.size()), true);
-  return {basis, weights.value_or(Vector::Zero(basis.size())).transpose()};
+  const Vector left =
+      (sums.col(basis.size()) - sums.leftCols(basis.size()) * weights).segment(basis.size() - rest, rest);
+  if (rest > 0) weights.tail(rest) = solve_scaled(context.backend, normal, left, true).value_or(Vector::Zero(rest));
+  return {basis, weights.transpose()};
 }
 
 }  // namespace hjb

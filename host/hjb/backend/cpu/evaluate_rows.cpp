@@ -1,25 +1,18 @@
 #include "hjb/backend/cpu.hpp"
 #include "hjb/backend/cpu/lane_program.hpp"
+#include "hjb/backend/cpu/operations.hpp"
 
 namespace hjb {
 namespace {
 
 using namespace cpu;
 
-const Simd& widest_simd() {
-#ifdef __x86_64__
-  for (const Simd* simd : {&kAvx512, &kAvx2})
-    if (simd->name == simd_levels().front()) return *simd;
-#endif
-  return kPortable;
-}
-
 }  // namespace
 
 void evaluate_rows(const Program& program, std::span<const double> inputs, std::span<double> outputs) {
   constexpr Index kRowsWorthThreads = 50'000;
   const Index n = program.inputs, m = program.width(), rows = std::ssize(inputs) / n;
-  LaneProgram lanes(program, widest_simd());
+  LaneProgram lanes(program, *supported_simd().front());
   Buffer slots = lanes.bind({}), block(m * kLanes);
 #pragma omp parallel for firstprivate(slots, block) schedule(dynamic, 256) if (rows >= kRowsWorthThreads)
   for (Index first = 0; first < rows; first += kLanes) {

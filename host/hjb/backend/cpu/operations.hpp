@@ -6,6 +6,9 @@
 
 namespace hjb::cpu {
 
+/// The instruction sets that this machine has, widest first.
+std::vector<const Simd*> supported_simd();
+
 std::unique_ptr<Gram> make_gram(const Program& row, const Simd& simd, int threads);
 std::unique_ptr<Rollouts> make_rollouts(const Recurrence& recurrence, const Simd& simd, int threads);
 
