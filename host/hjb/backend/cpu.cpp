@@ -83,7 +83,8 @@ class CpuBackend : public Backend {
   }
 
   std::optional<Vector> solve(const Matrix& a, const Vector& b, bool definite) override {
-    const std::optional<Matrix> x = definite ? solve_definite(a, b) : solve_general(a, b);
+    if (definite) return solve_by_cholesky(a, b, simd_, threads_);
+    const std::optional<Matrix> x = solve_general(a, b);
     return x ? std::optional<Vector>(x->col(0)) : std::nullopt;
   }
 

@@ -14,7 +14,7 @@ constexpr int kPaperIterations = 60, kDirectIterations = 12;
 constexpr double kLargestChosen = 400;     // unknowns, at a degree that nobody asked for
 constexpr Index kLongestDirect = 200'000;  // rows or samples that an unasked direct method looks at
 constexpr Index kSiftingStarts = 128;
-constexpr double kClearlyBetter = 1e-4;
+constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
 
 double unknowns_at(const Problem& problem, int degree) {
   const int n = problem.state_count();
@@ -49,10 +49,7 @@ class Contest {
     enter({"lqr", lqr_actor(plant_)});
     if (method == "paper") enter(paper());
     if (affine && (method == "direct" || method == "auto")) direct();
-    if (method == "rollout" || method == "auto")
-      for (Contender& stage : refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1),
-                                     fit_ ? fit_->evidence.errors.mean() : 0))
-        enter(std::move(stage));
+    if (method == "rollout" || method == "auto") rollout();
     return std::move(contenders_);
   }
 
@@ -131,6 +128,19 @@ class Contest {
         context_.progress.line(text("direct drops out: {}", refusal.what()));
       }
     }
+  }
+
+  /// At the degree that was asked for, or else at rising degrees while they pay. A rough fit cannot pay for small
+  /// gains.
+  void rollout() {
+    const double worthwhile = std::max(kWorthwhileGain, fit_ ? std::pow(fit_->evidence.errors.mean(), 2) / 4 : 0);
+    Vector previous = trial_.lqr_costs();
+    refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile, [&](const Contender& stage) {
+      enter(stage);
+      const double gain = -excess(contenders_.back().costs, previous);
+      previous = contenders_.back().costs;
+      return options_.degree > 0 || gain > worthwhile;
+    });
   }
 
   const Context& context_;

@@ -7,14 +7,15 @@
 namespace hjb {
 namespace {
 
-constexpr double kMostTerms = 500;                   // of an actor or a critic whose degree is chosen here
-constexpr int kHighestDegree = 7, kIterations = 15;  // at each degree
-constexpr Index kStarts = 512, kVisits = 10'000;     // of each iteration
-constexpr double kWorthwhileGain = 5e-4;             // of a degree, in log cost
-constexpr double kIdleShare = 0.04;                  // of that, below which an iteration has gained nothing
-constexpr double kLeastCurvature = 0.01;             // keeps a saturated input's step finite
-constexpr int kMostIterations = 60;                  // while steps still gain this briskly:
-constexpr double kBriskGain = 0.005;
+constexpr double kMostTerms = 500;  // of an actor or a critic whose degree is chosen here
+constexpr int kHighestDegree = 7;
+constexpr int kFirstIterations = 15, kLaterIterations = 10;  // at the first degree, and at each later one
+constexpr Index kStarts = 512, kVisits = 10'000;             // of each iteration
+
+constexpr double kIdleShare = 0.04;       // of a worthwhile gain, below which an iteration has gained nothing
+constexpr double kLeastCurvature = 0.01;  // keeps a saturated input's step finite
+constexpr int kMostIterations = 60;       // while steps still gain this briskly:
+constexpr double kBriskGain = 0.015;
 constexpr int kCalibrationPeriod = 6;
 constexpr double kRidge = 1e-5;
 
@@ -87,7 +88,9 @@ class Refiner {
       if (growth_rate(linear.a +
                       linear.b * trial.leftCols(linear.a.cols()) * factor_slopes(plant_.problem).asDiagonal()) >= 0)
         continue;
-      if (const double change = excess(loop_.costs(trial, starts), costs); change < 0) return weights = trial, change;
+      const Vector tried = loop_.costs(trial, starts);
+      if (const double change = excess(tried, costs); change < 0 && settled_share(tried) >= settled_)
+        return weights = trial, change;
     }
     return 0;
   }
@@ -135,7 +138,6 @@ Vector quadratic_value(const Plant& plant, const Expansion& actor, const Basis& 
 }  // namespace
 
 Basis actor_basis(const Problem& problem, int degree) {
-  make_basis(problem, degrees_from(1, degree));  // refuses an oversized degree
   Basis basis{.tempered = degree > 1};
   std::vector<std::string> cosines;
   for (const State& state : problem.states) {
@@ -150,36 +152,34 @@ Basis actor_basis(const Problem& problem, int degree) {
   return basis;
 }
 
-std::vector<Contender> refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree,
-                              double model_error) {
+void refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree, double worthwhile,
+            const std::function<bool(const Contender&)>& submit) {
   const Problem& problem = plant.problem;
-  const double worthwhile = std::max(kWorthwhileGain, model_error * model_error / 4);
+
   const int highest = degree > 0 ? degree : affordable_degree(problem, kHighestDegree);
-  actor_basis(problem, highest);  // refuses an oversized degree before any work
-  std::vector<Contender> stages;
+
   Contender current{"rollout", {{}, plant.lqr.gain * factor_slopes(problem).cwiseInverse().asDiagonal()}};
   Draws draws{seed, 0};
-  const Index starts = kStarts;
+
   for (int stage = std::min(3, highest);; stage = std::min(stage + 2, highest)) {
     Matrix& weights = current.actor.weights;
     current.actor.basis = actor_basis(problem, stage);
     weights.conservativeResizeLike(Matrix::Zero(weights.rows(), current.actor.basis.size()));
     Refiner refiner(context, plant, current.actor.basis);
-    double gain = 0;
-    for (int iteration = 0, idle = 0, last = kIterations; iteration < last && idle < 2;
-         ++iteration, draws.first += starts) {
+    const Index starts = std::max(kStarts, weights.size() / 2);
+    for (int iteration = 0, idle = 0, last = current.history.empty() ? kFirstIterations : kLaterIterations;
+         iteration < last && idle < 2; ++iteration, draws.first += starts) {
       const Matrix before = weights;
       const double change = refiner.improve(weights, training_starts(problem, draws, starts));
       current.history.push_back({weights, {}, (weights - before).norm()});
       context.progress.line(text("rollout, degree {}, iteration {}: {:.0f}% settle, cost {:+.3f}%", stage,
                                  iteration + 1, 100 * refiner.settled(), 100 * change));
       idle = change > -kIdleShare * worthwhile ? idle + 1 : 0;
-      gain -= change;
+
       if (change < -kBriskGain) last = std::clamp(iteration + 5, last, kMostIterations);
     }
     current.samples = draws.first;
-    stages.push_back(current);
-    if (stage == highest || (degree == 0 && gain < worthwhile)) return stages;
+    if (!submit(current) || stage == highest) return;
   }
 }
 

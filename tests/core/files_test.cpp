@@ -1,0 +1,72 @@
+// Problem and policy files.
+#include <nlohmann/json.hpp>
+
+#include "hjb/policy/policy_file.hpp"
+#include "hjb/problem/problem_file.hpp"
+#include "support/support.hpp"
+
+namespace hjb::test {
+namespace {
+
+const std::string kProblem = R"toml(
+[parameters]
+turn = "2*pi"
+half = "turn/2"
+
+[[state]]
+name = "angle"
+setpoint = "half"
+angle = true
+
+[[state]]
+name = "rate"
+rate_of = "angle"
+
+[[input]]
+name = "thrust"
+range = [0, inf]
+
+[cost]
+state = "1 + cos(angle) + rate^2"
+)toml";
+
+std::string edited(const std::string& from, const std::string& to) {
+  return std::string(kProblem).replace(kProblem.find(from), from.size(), to);
+}
+
+TEST(ProblemFile, ReadsExpressionsAsNumbersAndSurvivesJson) {
+  const Problem problem = parse_problem(kProblem);
+  EXPECT_EQ(problem.states[0].setpoint, std::numbers::pi);
+  EXPECT_EQ(problem.inputs[0].range, (Range{0, kInfinity}));
+  EXPECT_EQ(to_json(problem_from_json(parse_json(json_text(to_json(problem))))), to_json(problem));
+}
+
+TEST(ProblemFile, NamesTheLineTheKeyAndTheRule) {
+  const std::array<std::string, 3> cases[] = {
+      {"setpoint", "set_point", "line 8: state[0].set_point: unknown key 'set_point'; did you mean 'setpoint'?"},
+      {"[[input]]", "[input]", "expected [[input]], with double brackets"},
+      {"[0, inf]", "[3, 1]", "line 17: input[0].range: the low end"},
+      {"[0, inf]", "[0, 1]\ntrim = 1", "strictly inside"},
+      {"\"rate\"", "\"angle\"", "used twice"},
+      {"\"rate\"", "\"my rate\"", "cannot be a name"},
+      {"rate_of = \"angle\"", "rate_of = \"rate\"", "a rate of itself"},
+      {"angle = true", "angle = true\nrange = [90, 270]", "does not hold the set point"},
+      {"angle = true", "dynamics = \"rate\"", "of every state or of none"},
+      {"+ rate^2", "- rate^2", "must not be negative"},
+      {"rate^2", "thrust^2", "unknown name 'thrust'"},
+      {"[cost]", "[solver]\nsaturation = \"tan\"\n[cost]", "did you mean 'tanh'?"},
+      {"true", "yes", "line 9: not valid TOML"}};
+  for (const auto& item : cases) EXPECT_THAT([&] { parse_problem(edited(item[0], item[1])); }, fails_with(item[2]));
+}
+
+// What users stored must open in every later release. This file must never change: a new format adds another.
+TEST(PolicyFile, OfFormatOneOpensWhole) {
+  const Path stored = source_file("tests/core/policy_format_1.json");
+  const Policy policy = load_policy(stored);
+  EXPECT_EQ(parse_json(policy_text(policy)), parse_json(read_file(stored, 1'000'000)));
+  EXPECT_NEAR(control(policy, {0.1, -0.2})[0].value(), -0.7405783898, 1e-9);
+  EXPECT_NEAR((*policy.model)(policy.problem, {0.1, -0.2}, {1})[1].value(), 9.81 * std::sin(0.1) + 0.02 + 1, 0.01);
+}
+
+}  // namespace
+}  // namespace hjb::test
