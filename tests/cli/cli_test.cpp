@@ -76,7 +76,7 @@ TEST_F(Program, NamesBadInputAndKeepsTheEarlierOutput) {
   };
   ASSERT_EQ(scratch.shell("hjb record $DATA/rtac.toml --rows 2000 -o log.csv; head -20 log.csv > short.csv").status, 0);
   expect_failure(edited("s/^trim/trin/"), 2, "line 30: input[0].trin: unknown key 'trin'; did you mean 'trim'?");
-  expect_failure(edited("s/x4^2/x4^^2/"), 2, "state[1].dynamics: column");
+  expect_failure(edited("s/x4^2/x4^^2/"), 2, "line 33: cost.state: column 35");
   expect_failure(edited("s/^name = \"u\"/&\\ncolumn = \"volts\"/") + "log.csv", 2, "volts");
   expect_failure(edited("") + "short.csv", 3, "too few rows");
   expect_failure(edited("") + "--method paper --samples 20", 3, "too few samples");
