@@ -1,7 +1,6 @@
-// Saturations, bases and the Riccati solver, against their definitions.
+// Saturations and bases, against their definitions.
 #include <rapidcheck.h>
 
-#include "hjb/base/linalg.hpp"
 #include "hjb/policy/basis.hpp"
 #include "support/support.hpp"
 
@@ -52,15 +51,6 @@ TEST(Basis, TermsEqualTheirNames) {
     EXPECT_NEAR(terms[k].value(), 2 * parse(basis.name(k), at).value(), 1e-11) << basis.name(k);
   EXPECT_NEAR(features.dot(ones).value(), values(terms).sum() / 2, 1e-11);
   EXPECT_TRUE(values(Features(basis, symbols(problem, constants(problem.setpoint()))).times()).isZero(0));
-}
-
-TEST(Riccati, SolvesTheCarexExamples) {
-  const Matrix q{{9, 6}, {6, 4}};
-  EXPECT_TRUE(solve_riccati(Matrix{{0, 1}, {0, 0}}, Matrix{{0, 0}, {0, 1}}, Matrix{{1, 0}, {0, 2}})
-                  ->isApprox(Matrix{{2, 1}, {1, 2}}, 1e-10));
-  EXPECT_TRUE(solve_riccati(Matrix{{4, 3}, {-4.5, -3.5}}, Matrix{{1, -1}, {-1, 1}}, q)
-                  ->isApprox((1 + std::sqrt(2)) * q, 1e-10));
-  EXPECT_FALSE(solve_riccati(Matrix{{1, 0}, {0, -2}}, Matrix{{0, 0}, {0, 1}}, Matrix::Identity(2, 2)));
 }
 
 }  // namespace

@@ -156,6 +156,15 @@ TEST_P(Learning, StoredAndStreamedSamplesGiveTheCpusMatrix) {
   }
 }
 
+TEST(Riccati, SolvesTheCarexExamples) {
+  const Matrix q{{9, 6}, {6, 4}};
+  EXPECT_TRUE(solve_riccati(Matrix{{0, 1}, {0, 0}}, Matrix{{0, 0}, {0, 1}}, Matrix{{1, 0}, {0, 2}})
+                  ->isApprox(Matrix{{2, 1}, {1, 2}}, 1e-10));
+  EXPECT_TRUE(solve_riccati(Matrix{{4, 3}, {-4.5, -3.5}}, Matrix{{1, -1}, {-1, 1}}, q)
+                  ->isApprox((1 + std::sqrt(2)) * q, 1e-10));
+  EXPECT_FALSE(solve_riccati(Matrix{{1, 0}, {0, -2}}, Matrix{{0, 0}, {0, 1}}, Matrix::Identity(2, 2)));
+}
+
 TEST(CpuLearning, FindsTheRegulatorOfAnyLinearPlant) {
   EXPECT_PROPERTY([](std::uint16_t seed) {
     const int n = 1 + seed % 3, m = 1 + seed / 3 % 2;

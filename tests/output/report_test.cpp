@@ -106,7 +106,7 @@ TEST(Chart, AnyNumbersGiveASmallPictureWithFiniteCoordinates) {
                        {"b", numbers(count), numbers(count), Mark::cross, "", strays}},
                       {*any_double, *any_double}};
     const Chart map{"", {"", false, {0, 1}}, {"", false, {0, 1}}, {}, {}, HeatMap{numbers(4).reshaped(2, 2), 0}};
-    const std::string picture = svg({lines, map});
+    const std::string picture = svg(lines) + svg(map);
     RC_ASSERT(picture.find("nan") == std::string::npos && picture.find("inf") == std::string::npos);
     RC_ASSERT(picture.size() < 30'000U);
   });

@@ -47,6 +47,38 @@ Vector input_shares(const Context& context, const Fit& fit, const Vocabulary& vo
   });
 }
 
+/// A saturating feedback law is far from any polynomial, but some function of its output is linear in the states. This
+/// finds the best such polynomial of input j, row by row and away from its extremes, and returns its unexplained share.
+double share_beyond_feedback(const Problem& problem, const Series& series, int j) {
+  constexpr int kPowers = 7, kLatestRow = 2;
+  constexpr Index kRows = 5000, kFewestRows = 200;
+  const Index n = problem.state_count();
+  const auto input = series.values.col(n + j);
+  const double middle = (input.maxCoeff() + input.minCoeff()) / 2, half = 0.45 * (input.maxCoeff() - input.minCoeff());
+  std::vector<Index> inner, rows;
+  for (const auto [first, count] : series.runs)
+    for (Index row = first + kLatestRow; row < first + count; ++row)
+      if (std::abs(input[row] - middle) < half) inner.push_back(row);
+  if (std::ssize(inner) < std::max(kFewestRows, series.values.rows() / 20)) return 1;
+  for (size_t k = 0; k < inner.size(); k += 1 + inner.size() / kRows) rows.push_back(inner[k]);
+
+  Matrix powers = Matrix::NullaryExpr(
+      std::ssize(rows), kPowers, [&](Index k, Index p) { return std::pow((input[rows[k]] - middle) / half, p + 1); });
+  powers.rowwise() -= Vector(powers.colwise().mean()).transpose();
+  const Matrix spread = powers.transpose() * powers;
+  double least = 1;
+  for (int age = 0; age <= kLatestRow; ++age) {
+    Matrix states = Matrix::NullaryExpr(powers.rows(), n, [&](Index k, Index i) {
+      return deviation(problem.states[i], series.values(rows[k] - age, i)).value() / problem.states[i].box();
+    });
+    states.rowwise() -= Vector(states.colwise().mean()).transpose();
+    const Matrix explained = powers.transpose() * states * solve_least_squares(states, powers);
+    if (const auto ratio = solve_definite(spread + 1e-9 * spread(0, 0) * Matrix::Identity(kPowers, kPowers), explained))
+      least = std::min(least, std::sqrt(std::max(0.0, 1 - eigenvalues(*ratio).real().maxCoeff())));
+  }
+  return least;
+}
+
 /// The Mahalanobis distance of z = 0, where the constant is the only linear term that is not 0.
 double setpoint_distance(const Matrix& gram, int states) {
   const Vector mean = gram.col(0).segment(1, states) / gram(0, 0);
@@ -93,6 +125,9 @@ Evidence gather_evidence(const Context& context, const Fit& fit, const Vocabular
   evidence.offset = problem.box().cwiseProduct(fit_weights(structure, folds.total()).col(0));
   evidence.input_gains = input_gains(vocabulary, structure, folds, evidence.errors, problem.input_count());
   evidence.input_shares = input_shares(context, fit, vocabulary, windows);
+  for (int j = 0; j < problem.input_count(); ++j)
+    evidence.input_shares[j] =
+        std::min(evidence.input_shares[j], share_beyond_feedback(problem, fit.data->series(), j));
   evidence.setpoint_distance = setpoint_distance(folds.total(), problem.state_count());
 
   evidence.resampled = {refit(sum(std::span(blocks).first(kFolds))), refit(sum(std::span(blocks).last(kFolds)))};

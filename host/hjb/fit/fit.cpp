@@ -12,8 +12,8 @@ namespace hjb {
 namespace {
 
 constexpr int kWindowSteps[] = {8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024};
-constexpr double kWindowTolerance = 1.1,
-                 kNegligibleError = 0.04;   // long windows blur, so the shortest within these of the best error wins
+// Long windows blur, so the shortest wins whose error is within a factor of the best, or is small and not much larger.
+constexpr double kWindowTolerance = 1.1, kSmallError = 0.08, kNegligibleError = 0.04;
 constexpr double kLeastUsableShare = 0.75;  // of the rows, which runs shorter than a window lose
 constexpr Index kWindowsPerTerm = 5;
 constexpr Index kAmpleWindows = 80;      // a longer window is not worth having fewer
@@ -22,23 +22,6 @@ constexpr Index kScannedRows = 200'000;  // choices are made on this much of a l
 constexpr double kDelayGain = 0.1, kLeadGain = 0.4;
 constexpr int kDelayScanSteps = 16;
 
-/// Evenly spread stretches of a long series, about `rows` in all.
-Series excerpt(const Series& series, Index rows) {
-  if (series.values.rows() <= rows) return series;
-  constexpr Index kStretch = 10'000;
-  const double share = static_cast<double>(rows) / static_cast<double>(series.values.rows());
-  Series result{{}, {}, series.step};
-  std::vector<Index> kept;
-  for (const auto [first, count] : series.runs)
-    for (Index start = first; start < first + count; start += kStretch) {
-      if (static_cast<double>(kept.size()) > share * static_cast<double>(start)) continue;
-      const Run stretch = result.runs.emplace_back(std::ssize(kept), std::min(kStretch, first + count - start));
-      for (Index k = 0; k < stretch.count; ++k) kept.push_back(start + k);
-    }
-  result.values = series.values(kept, Eigen::all);
-  return result;
-}
-
 bool has_few_runs(const Series& series) {
   return std::ranges::max(series.runs, {}, &Run::count).count > series.values.rows() / 10;
 }
@@ -46,7 +29,7 @@ bool has_few_runs(const Series& series) {
 /// How the series is read.
 struct Reading {
   std::vector<bool> derived;  // for each state
-  WindowShape shape{.emphasis = 0, .softening = 0.3};
+  WindowShape shape{};
 
   /// A quarter of a window in all.
   int half_width() const { return std::ranges::count(derived, true) > 0 ? std::max(1, shape.steps / 8) : 0; }
@@ -78,19 +61,19 @@ class Search {
     for (int i = 0; i < asked_.state_count(); ++i)
       if (reading_.derived[i]) unbounded.states[i].range.reset();
     problem_ = with_covered_ranges(unbounded, read(scanned_, reading_));
-    structure_ = linear_structure(problem_, vocabulary(), true);
-    for (int pass = 0; pass < 2; ++pass) {
-      const WindowShape before = reading_.shape;
-      // A wrong delay makes long windows look best, and those hide the delay, so short ones look for it first.
-      if (pass == 0) scan_delays(kDelayScanSteps);
-      scan_windows();
-      if (scan_delays(reading_.shape.steps)) scan_windows();
-      if (pass == 0) set_ranges();
-      const bool moved = find_trims(view(reading_));
-      if (pass == 0 || moved || before.steps != reading_.shape.steps || before.delay != reading_.shape.delay)
-        structure_ = select_structure(context_, problem_, vocabulary(), view(reading_).windows(reading_.shape),
-                                      has_few_runs(whole_));
-    }
+    structure_ = linear_structure(problem_, vocabulary());
+
+    // A wrong delay makes long windows look best, and those hide the delay, so short ones look for it first.
+    scan_delays(kDelayScanSteps);
+    scan();
+    set_ranges();
+    find_trims(view(reading_));
+    select_terms();
+
+    const WindowShape before = reading_.shape;
+    scan();
+    if (find_trims(view(reading_)) || before.steps != reading_.shape.steps || before.delay != reading_.shape.delay)
+      select_terms();
     return finish();
   }
 
@@ -133,6 +116,16 @@ class Search {
     return std::isnan(mean) ? kInfinity : mean;
   }
 
+  void select_terms() {
+    structure_ = select_structure(context_, problem_, vocabulary(), view(reading_).windows(reading_.shape),
+                                  has_few_runs(whole_));
+  }
+
+  void scan() {
+    scan_windows();
+    if (scan_delays(reading_.shape.steps)) scan_windows();
+  }
+
   void scan_windows() {
     double best = kInfinity;
     for (const std::vector<bool>& derived : rate_choices_) {
@@ -146,7 +139,7 @@ class Search {
         if (errors[steps] > 2 * least || std::isinf(errors[steps])) break;
       }
       const auto [steps, found] = *std::ranges::find_if(errors, [&](const auto& entry) {
-        return entry.second <= std::max(kWindowTolerance * least, std::min(least + kNegligibleError, 0.08));
+        return entry.second <= std::max(kWindowTolerance * least, std::min(least + kNegligibleError, kSmallError));
       });
       if (found < best) best = found, reading_.derived = derived, reading_.shape.steps = steps;
     }
@@ -188,14 +181,13 @@ class Search {
 
   void set_ranges() {
     problem_ = with_covered_ranges(asked_, view(reading_).series());
-    structure_ = linear_structure(problem_, vocabulary(), true);
+    structure_ = linear_structure(problem_, vocabulary());
     view_.reset();
   }
 
-  Matrix weights(const WindowedSeries& data) const {
-    const Samples windows = data.windows(reading_.shape);
-    return fit_weights(structure_,
-                       sum_windows(context_, problem_, vocabulary().basis(structure_.terms), windows, 1).front());
+  Matrix gram(const WindowedSeries& data) const {
+    return sum_windows(context_, problem_, vocabulary().basis(structure_.terms), data.windows(reading_.shape), 1)
+        .front();
   }
 
   /// Moves the unknown trims to where they best cancel the fitted constant. Says whether there are any.
@@ -204,10 +196,16 @@ class Search {
     for (int j = 0; j < asked_.input_count(); ++j)
       if (!asked_.inputs[j].trim) unknown.push_back(j);
     if (unknown.empty()) return false;
-    const Matrix fitted = weights(data), effects = fitted.middleCols(1 + asked_.state_count(), asked_.input_count());
-    // The ridge keeps an input with no effect at its mean.
-    const Matrix used = effects(Eigen::all, unknown), normal = used.transpose() * used;
-    const Matrix ridge = 1e-6 * normal.trace() * Matrix::Identity(normal.rows(), normal.cols());
+    const Matrix sums = gram(data), fitted = fit_weights(structure_, sums);
+    const Matrix used = fitted.middleCols(1 + asked_.state_count(), asked_.input_count())(Eigen::all, unknown);
+    // Along a direction whose effect is lost in the fit's error, the ridge keeps the trims where they are.
+    double error = 0;
+    for (int i = 0; i < asked_.state_count(); ++i)
+      if (const Columns& columns = structure_.chosen[i]; !columns.empty())
+        error += squared_error(sums, columns, fitted(i, columns), structure_.target(i)) +
+                 1e-3 * sums(structure_.target(i), structure_.target(i));
+    const Matrix normal = used.transpose() * used,
+                 ridge = 0.3 * error / sums(0, 0) * Matrix::Identity(used.cols(), used.cols());
     const Vector shifts = solve_least_squares(normal + ridge, -used.transpose() * fitted.col(0));
     for (Index k = 0; k < shifts.size(); ++k) *problem_.inputs[unknown[k]].trim += shifts[k] * input_units_[unknown[k]];
     return true;
@@ -221,7 +219,7 @@ class Search {
             reading_.shape,
             {{}, data->series().step, reading_.half_width()},
             data->windows(reading_.shape).count,
-            make_model(problem_, vocabulary(), structure_, weights(*data))};
+            make_model(problem_, vocabulary(), structure_, fit_weights(structure_, gram(*data)))};
     for (int i = 0; i < asked_.state_count(); ++i)
       if (reading_.derived[i]) fit.derived_rates.states.push_back(asked_.states[i].name);
     fit.evidence = gather_evidence(context_, fit, vocabulary(), structure_);
@@ -270,7 +268,8 @@ std::vector<std::string> describe(const Fit& fit, const Problem& asked, const Lo
 
 }  // namespace
 
-Fit fit_model(const Context& context, const Problem& problem, const Log& log) {
+Fit fit_model(const Context& context, const Problem& problem, Log log) {
+  drop_glitches(problem, log);
   Fit fit = Search(context, problem, log).run();
   fit.notes = describe(fit, problem, log);
   return fit;

@@ -35,6 +35,6 @@ struct Fit {
 
 /// Finds the ranges, the rates, the window, the input's delay, the trims and a sparse model.
 /// Throws Refusal if the log is too short, or the plant did not move, or not near the set point.
-Fit fit_model(const Context& context, const Problem& problem, const Log& log);
+Fit fit_model(const Context& context, const Problem& problem, Log log);
 
 }  // namespace hjb

@@ -24,6 +24,10 @@ struct Samples {
   std::function<std::vector<SampleNode>(Graph&)> nodes;
 };
 
+/// The weight of a sample's row, where |z|^2 is `size` times its typical value. A quadratic value's errors grow with
+/// it.
+inline Expr relative_weight(Expr size) { return 1 / square(size + 0.3); }
+
 /// Maps a draw from (-1, 1) onto a finite range.
 inline Expr spread_over(Range range, Expr draw) {
   return (range.low + range.high) / 2 + (range.high - range.low) / 2 * draw;

@@ -6,11 +6,14 @@ namespace hjb {
 namespace {
 
 double median_step(const Log& log) {
-  Vector steps(log.time.size() - std::ssize(log.runs));
-  for (Index next = 0; const auto [first, count] : log.runs) {
+  Vector steps(log.time.size());
+  Index next = 0;
+  for (const auto [first, count] : log.runs) {
     steps.segment(next, count - 1) = log.time.segment(first + 1, count - 1) - log.time.segment(first, count - 1);
     next += count - 1;
   }
+  if (next == 0) return 1;
+  steps.conservativeResize(next);
   // Averaging the steps near the median removes the rounding of the time stamps.
   const double median = quantile(steps, 0.5);
   const auto typical = ((steps.array() / median - 1).abs() < 0.5).cast<double>();
@@ -61,10 +64,13 @@ double quantile(Vector values, double share) {
 
 Series resample(const Problem& problem, const Log& log) {
   Series series{{}, {}, median_step(log)};
+  const auto since_start = [&](Run run) {
+    return Vector(log.time.segment(run.first, run.count).array() - log.time[run.first]);
+  };
   std::vector<bool> is_even;
   Index rows = 0;
   for (const auto [first, count] : log.runs) {
-    const auto time = log.time.segment(first, count);
+    const Vector time = since_start({first, count});
     is_even.push_back((time / series.step - Vector::LinSpaced(count, 0, count - 1.0)).cwiseAbs().maxCoeff() < 0.1);
     series.runs.push_back(
         {rows, is_even.back() ? count : 1 + static_cast<Index>(time[count - 1] / series.step + 1e-6)});
@@ -75,8 +81,8 @@ Series resample(const Problem& problem, const Log& log) {
     const bool is_state = column < problem.state_count();
     for (size_t r = 0; r < log.runs.size(); ++r) {
       const auto [first, count] = series.runs[r];
-      const auto time = log.time.segment(log.runs[r].first, log.runs[r].count);
-      Vector values = log.values.col(column).segment(log.runs[r].first, time.size());
+      const Vector time = is_even[r] ? Vector() : since_start(log.runs[r]);
+      Vector values = log.values.col(column).segment(log.runs[r].first, log.runs[r].count);
       if (is_state && problem.states[column].angle) unwrap(values, problem.states[column].setpoint);
       if (!is_even[r]) values = (is_state ? interpolate : resample_held)(time, values, series.step, count);
       series.values.col(column).segment(first, count) = values;
@@ -111,6 +117,22 @@ Series derive_rates(const Problem& problem, Series series, std::vector<bool> der
                    ready ? slope : smooth);
   }
   return derive_rates(problem, std::move(result), derived, half_width);
+}
+
+Series excerpt(const Series& series, Index rows) {
+  if (series.values.rows() <= rows) return series;
+  constexpr Index kStretch = 10'000;
+  const double share = static_cast<double>(rows) / static_cast<double>(series.values.rows());
+  Series result{{}, {}, series.step};
+  std::vector<Index> kept;
+  for (const auto [first, count] : series.runs)
+    for (Index start = first; start < first + count; start += kStretch) {
+      if (static_cast<double>(kept.size()) > share * static_cast<double>(start)) continue;
+      const Run stretch = result.runs.emplace_back(std::ssize(kept), std::min(kStretch, first + count - start));
+      for (Index k = 0; k < stretch.count; ++k) kept.push_back(start + k);
+    }
+  result.values = series.values(kept, Eigen::all);
+  return result;
 }
 
 Matrix deviations(const Problem& problem, const Series& series) {

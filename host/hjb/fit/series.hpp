@@ -19,6 +19,9 @@ Series resample(const Problem& problem, const Log& log);
 /// dynamics. Each run loses `half_width` rows at both ends, for each rate in a chain of rates.
 Series derive_rates(const Problem& problem, Series series, std::vector<bool> derived, int half_width);
 
+/// Evenly spread stretches of a long series, about `rows` in all.
+Series excerpt(const Series& series, Index rows);
+
 /// Each row's deviation from the set point, with angles wrapped.
 Matrix deviations(const Problem& problem, const Series& series);
 

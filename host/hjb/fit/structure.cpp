@@ -2,7 +2,6 @@
 
 #include <map>
 #include <numeric>
-#include <set>
 
 #include "hjb/base/linalg.hpp"
 
@@ -11,10 +10,11 @@ namespace {
 
 constexpr int kHighestDegree = 7;
 constexpr Index kMostCandidates = 900;
-constexpr double kFrictionGain = 0.19;  // of the squared error
-constexpr double kFrictionFloor = 0.05 * 0.05;
-constexpr double kFewRunsGain = 0.75, kThinPathGain = 0.98;
 constexpr double kThinLeverage = 30;
+
+// Shares of the held-out squared error that a richer choice must remove.
+constexpr double kFrictionGain = 0.19, kFewRunsGain = 0.75, kThinPathGain = 0.98;
+constexpr double kFrictionFloor = 0.05 * 0.05;  // the squared error that our friction terms leave on a real rig
 
 Columns count_up(Index count) {
   Columns columns(count);
@@ -48,7 +48,8 @@ double leverage(const Context& context, const Problem& problem, const Vocabulary
 /// One way to model one state.
 struct Choice {
   Columns columns;
-  double error;  // held out, squared and relative
+  double error;                // held out, squared and relative
+  double least_error = error;  // of all that it was chosen from
 };
 
 /// Chooses each state's terms among those of a Structure.
@@ -68,19 +69,18 @@ class Chooser {
       by_degree_[all.terms[column].size()].push_back(column);
   }
 
-  /// Also lowers `least_error` to the least rms error that it sees.
-  Columns choose(Index target, double& least_error) {
-    least_error_ = &least_error;
-    if (with_friction_ == linear_) return best_degree(linear_, target, 0).columns;
+  Choice choose(Index target) const {
+    if (with_friction_ == linear_) return best_degree(linear_, target, 0);
     // A polynomial can mimic friction, or what our friction terms miss of it, but has a false slope at the set point.
     const auto rubs = [](const Choice& with, const Choice& without) {
       return with.error < (1 - kFrictionGain) * without.error;
     };
-    const Choice rubbing = best_degree(with_friction_, target, variety_ != Variety::many_runs ? kFrictionFloor : 0);
-    if (variety_ != Variety::many_runs && rubs(assess(with_friction_, {}, target), assess(linear_, {}, target)))
-      return rubbing.columns;
-    const Choice smooth = best_degree(linear_, target, 0);
-    return rubs(rubbing, smooth) ? rubbing.columns : smooth.columns;
+    const bool is_rig = variety_ != Variety::many_runs;
+    Choice rubbing = best_degree(with_friction_, target, is_rig ? kFrictionFloor : 0);
+    if (is_rig && rubs(assess(with_friction_, {}, target), assess(linear_, {}, target))) return rubbing;
+    Choice smooth = best_degree(linear_, target, 0);
+    rubbing.least_error = smooth.least_error = std::min(rubbing.least_error, smooth.least_error);
+    return rubs(rubbing, smooth) ? rubbing : smooth;
   }
 
  private:
@@ -95,19 +95,19 @@ class Chooser {
       // The risk inflation criterion: noise alone rarely lets the best of n columns gain more than 2 ln(n) windows.
       const double price = 2 * std::log(candidates.size() + columns.size() + 1.0) / static_cast<double>(windows_);
       for (const Index column : columns) candidates.push_back({column, price});
-      if (Choice tried = assess(forced, candidates, target); tried.error + floor < (1 - gain) * (best.error + floor))
-        best = std::move(tried);
+      Choice tried = assess(forced, candidates, target);
+      best.least_error = tried.least_error = std::min(best.least_error, tried.error);
+      if (tried.error + floor < (1 - gain) * (best.error + floor)) best = std::move(tried);
     }
     return best;
   }
 
   Choice assess(Index forced, const std::vector<Candidate>& candidates, Index target) const {
     const double error = folds_.held_out_error(count_up(forced), candidates, target);
-    *least_error_ = std::min(*least_error_, std::sqrt(error));
+
     return {select_columns(folds_.total(), count_up(forced), candidates, target), error};
   }
 
-  double* least_error_ = nullptr;
   Folds folds_;
   Index windows_;
   Variety variety_;
@@ -129,12 +129,12 @@ Structure compact(const Structure& all, Index kept) {
 
 }  // namespace
 
+// Sixty windows' worth of error, and at most a fifth of the rms error.
 double convincing_gain(Index windows) { return std::min(0.36, 60 / static_cast<double>(windows)); }
 
-Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary, bool with_friction) {
+Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary) {
   Structure structure{vocabulary.linear()};
-  if (with_friction)
-    for (const Term& term : vocabulary.friction()) structure.terms.push_back(term);
+  for (const Term& term : vocabulary.friction()) structure.terms.push_back(term);
   for (int i = 0; i < problem.state_count(); ++i)
     structure.chosen.push_back(count_up(rate_of(problem, i) < 0 ? std::ssize(structure.terms) : 0));
   structure.least_errors = Vector::Ones(problem.state_count());
@@ -143,18 +143,21 @@ Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary,
 
 Structure select_structure(const Context& context, const Problem& problem, const Vocabulary& vocabulary,
                            const Samples& windows, bool few_runs) {
-  Structure structure = linear_structure(problem, vocabulary, true);
+  Structure structure = linear_structure(problem, vocabulary);
   const Index kept = std::ssize(structure.terms), most = std::min(kMostCandidates, 2 * windows.count);
   Variety variety = Variety::many_runs;
   if (few_runs)
     variety = leverage(context, problem, vocabulary, windows) > kThinLeverage ? Variety::thin_path : Variety::few_runs;
   const auto choose_with = [&](const std::vector<Term>& candidates) {
     structure.terms.insert(structure.terms.end(), candidates.begin(), candidates.end());
-    Chooser chooser(Folds(sum_windows(context, problem, vocabulary.basis(structure.terms), windows, kFolds)),
-                    vocabulary, structure, windows.count, variety);
-    for (int i = 0; i < problem.state_count(); ++i)
-      if (!structure.chosen[i].empty())
-        structure.chosen[i] = chooser.choose(structure.target(i), structure.least_errors[i]);
+    const Chooser chooser(Folds(sum_windows(context, problem, vocabulary.basis(structure.terms), windows, kFolds)),
+                          vocabulary, structure, windows.count, variety);
+    for (int i = 0; i < problem.state_count(); ++i) {
+      if (structure.chosen[i].empty()) continue;
+      const Choice choice = chooser.choose(structure.target(i));
+      structure.chosen[i] = choice.columns;
+      structure.least_errors[i] = std::min(structure.least_errors[i], std::sqrt(choice.least_error));
+    }
     structure = compact(structure, kept);
   };
   const std::vector<Term> dense = vocabulary.nonlinear(kHighestDegree, most);
@@ -162,7 +165,7 @@ Structure select_structure(const Context& context, const Problem& problem, const
   // With many states only the low degrees fit, so higher ones are grown from the terms that proved useful.
   const bool is_complete = !dense.empty() && dense.back().size() == kHighestDegree;
   if (!is_complete && (dense.empty() || std::ssize(structure.terms) > kept))
-    for (int round = 0; round < 1; ++round) choose_with(vocabulary.extensions(structure.terms, kHighestDegree, most));
+    choose_with(vocabulary.extensions(structure.terms, kHighestDegree, most));
   return structure;
 }
 

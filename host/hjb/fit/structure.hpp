@@ -14,11 +14,11 @@ struct Structure {
   Index target(int state) const { return std::ssize(terms) + state; }
 };
 
-/// The linear terms and, if asked, friction, for every state.
-Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary, bool with_friction);
+/// The linear terms and friction, for every state.
+Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary);
 
 /// Starts from the linear terms, and adds friction and sparse terms of higher degree where they predict held-out
-/// windows clearly better.
+/// windows clearly better. `few_runs` says that one run holds a large part of the log.
 Structure select_structure(const Context& context, const Problem& problem, const Vocabulary& vocabulary,
                            const Samples& windows, bool few_runs);
 

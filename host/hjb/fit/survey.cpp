@@ -1,5 +1,7 @@
 #include "hjb/fit/survey.hpp"
 
+#include <set>
+
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
 
@@ -8,6 +10,7 @@ namespace {
 
 constexpr double kReachBeyondData = 1.25;  // a range may reach this far past what the logs cover
 constexpr double kLeastCoverage = 0.25;    // of a range
+constexpr double kGlitchWidths = 2;        // beyond the span of nearly all of a column
 constexpr double kStillness = 1.15;        // white noise has a spread of 1 times its jitter
 
 double spread(const Eigen::Ref<const Vector>& values) {
@@ -45,6 +48,37 @@ void check_rate(const Problem& problem, const Series& series, int rate) {
 }
 
 }  // namespace
+
+void drop_glitches(const Problem& problem, Log& log) {
+  std::set<Index> glitches;
+  for (int column = 0; column < log.values.cols(); ++column) {
+    const int j = column - problem.state_count();
+    if (j < 0 && problem.states[column].angle) continue;  // whole turns mean nothing
+    const auto values = log.values.col(column);
+    const double low = quantile(values, 0.01), high = quantile(values, 0.99), room = kGlitchWidths * (high - low);
+    // An input within its limits may be a deliberate pulse.
+    const auto is_far = [&](Index row) {
+      return row >= 0 && row < values.size() && room > 0 && (values[row] < low - room || values[row] > high + room) &&
+             (j < 0 || !problem.inputs[j].range.contains(values[row]));
+    };
+    const auto leaps = [&](Index row, Index next) {
+      return next < 0 || next == values.size() || std::abs(values[row] - values[next]) > room;
+    };
+    for (Index row = 0; row < values.size(); ++row)
+      if (is_far(row) && leaps(row, row - 1) && leaps(row, row + 1)) glitches.insert(row);
+  }
+  if (glitches.empty()) return;
+  std::vector<Run> runs;
+  for (const auto [first, count] : log.runs)
+    for (Index start = first; start < first + count;) {
+      const auto next = glitches.lower_bound(start);
+      const Index end = next == glitches.end() ? first + count : std::min(*next, first + count);
+      if (end - start > 1) runs.push_back({start, end - start});
+      start = end + 1;
+    }
+  log.runs = std::move(runs);
+  log.notes.push_back(text("{} rows hold an isolated spike, and are dropped", glitches.size()));
+}
 
 void survey_signals(const Problem& problem, const Series& series, const std::vector<bool>& has_column) {
   const auto is_constant = [&](Index column) {
@@ -99,7 +133,10 @@ Problem with_covered_ranges(Problem problem, const Series& series) {
                    std::min(state.range->high, state.setpoint + kReachBeyondData * above)};
   }
   for (int j = 0; j < problem.input_count(); ++j)
-    if (!problem.inputs[j].trim) problem.inputs[j].trim = series.values.col(problem.state_count() + j).mean();
+    if (Input& input = problem.inputs[j]; !input.trim) {
+      const auto values = series.values.col(problem.state_count() + j);
+      input.trim = std::abs(values.mean()) < spread(values) / 4 ? 0 : values.mean();
+    }
   return problem;
 }
 

@@ -5,12 +5,15 @@
 
 namespace hjb {
 
+/// Ends a run at each row where one value lies far from all others of its column, and notes it.
+void drop_glitches(const Problem& problem, Log& log);
+
 /// Throws Refusal if a logged state or an input never changes, and InputError if a logged rate is not the rate that
 /// the problem says it is.
 void survey_signals(const Problem& problem, const Series& series, const std::vector<bool>& has_column);
 
 /// `problem`, with each range narrowed to what the series covers, or taken from it, and each unknown trim guessed as
-/// the input's mean. Throws Refusal if the series misses the set point or most of a range.
+/// the input's mean, or 0 if that is near. Throws Refusal if the series misses the set point or most of a range.
 Problem with_covered_ranges(Problem problem, const Series& series);
 
 /// The standard deviation of each input.

@@ -8,7 +8,8 @@ namespace hjb {
 namespace {
 
 constexpr double kFrictionSpeed = 0.03;  // in boxes: where friction has nearly its full size
-constexpr double kPeriodicBox = 1.5;     // in radians
+constexpr int kHighestInputPower = 3;
+constexpr double kPeriodicBox = 1.5;  // in radians
 
 }  // namespace
 
@@ -59,6 +60,8 @@ std::vector<Term> Vocabulary::nonlinear(int highest_degree, Index most) const {
     const double more = monomial_count(first_input_, degree) +
                         (first_friction_ - first_input_) * monomial_count(first_input_, degree - 1);
     if (static_cast<double>(terms.size()) + more > static_cast<double>(most)) break;
+    for (int input = first_input_; input < first_friction_ && degree <= kHighestInputPower; ++input)
+      terms.emplace_back(degree, input);
     for (Term& term : monomials(first_input_, degree)) terms.push_back(std::move(term));
     for (const Term& term : monomials(first_input_, degree - 1))
       for (int input = first_input_; input < first_friction_; ++input) terms.emplace_back(term).push_back(input);

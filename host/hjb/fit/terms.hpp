@@ -10,7 +10,7 @@ namespace hjb {
 
 /// The factors of a model: functions of the scaled states, the scaled offsets of the inputs from their trims, and
 /// friction for each `rate_of` state. All vanish at the set point. A wide angle counts by its sine and cosine. A term
-/// has at most one input.
+/// has at most one input, or is a power of one.
 class Vocabulary {
  public:
   /// `problem` must have its ranges and trims.

@@ -81,7 +81,7 @@ Samples WindowedSeries::windows(const WindowShape& shape) const {
   // The floor keeps a log that mostly rests at the set point from weighting its rest alone.
   const Vector sizes = to_vector(windows.weights);
   const double typical = count > 0 ? std::max({quantile(sizes, 0.5), sizes.mean() / 2, 1e-300}) : 1;
-  for (double& weight : windows.weights) weight = std::pow(weight / typical + shape.softening, -shape.emphasis);
+  for (double& weight : windows.weights) weight = shape.relative ? relative_weight(weight / typical).value() : 1;
 
   return {std::move(windows), count, [n = states_, m = inputs_, shifts = 2 * span](Graph& graph) {
             SampleNode node{graph.inputs(n)};

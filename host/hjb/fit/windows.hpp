@@ -12,8 +12,7 @@ struct WindowShape {
   int margin = 0;         // rows left out at both ends of each run, so that several delays can share the same windows
   bool tapered = true;    // sin^2 weights, and windows overlap by half; or else flat and end to end
   bool even_odd = false;  // two groups, from the even and from the odd rows, whose noises are independent
-  /// A window's row is weighted (rho + softening)^-emphasis, where rho is its mean |z|^2 over the median of that.
-  double emphasis = 0, softening = 0.3;
+  bool relative = false;  // windows near the set point weigh more, as their errors are smaller
 };
 
 /// A series in a back end's memory. `problem` must have its ranges.

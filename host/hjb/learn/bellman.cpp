@@ -26,7 +26,7 @@ Program bellman_row(const Problem& problem, const Approximation& approximation, 
   const Expr initial = graph.parameters(1)[0];
   if (weighting == Weighting::relative) {
     const Exprs z = scaled_state(problem, nodes[nodes.size() / 2].x);
-    const Expr scale = 1 / square(dot(z, z) * 3 / problem.state_count() + 0.3);
+    const Expr scale = relative_weight(dot(z, z) * 3 / problem.state_count());
     for (SampleNode& node : nodes) node.difference = node.difference * scale, node.duration = node.duration * scale;
   }
 

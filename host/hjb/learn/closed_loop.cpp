@@ -13,11 +13,15 @@ constexpr double kHorizon = 15;        // in the slowest time constant
 constexpr double kLeastHorizon = 200;  // in the fastest: saturation slows a run
 constexpr double kStepError = 1e-3;    // relative, in nine costs out of ten
 constexpr Index kCalibrationStarts = 96;
-constexpr double kMostSteps = 20'000;
-constexpr double kSettled = 1e-3;      // a run ends when the regulator's cost to go is this share of its cost so far,
-constexpr double kSettledLate = 1e-2;  // or at the horizon, where this share still counts
-constexpr double kSteepest = 30;       // gradient of a run's log cost, per box, that still gets its full weight
-constexpr Index kPathPoints = 400'000;
+// A plant too stiff to follow to its horizon is followed for a while, and counts as settling if its cost to go has
+// fallen.
+constexpr double kMostSteps = 20'000, kStiffSteps = 4000;
+constexpr double kSettled = 1e-3;       // a run ends when the regulator's cost to go is this share of its cost so far,
+constexpr double kSettledLate = 1e-2;   // or at the horizon, where this share still counts
+constexpr double kLeastFall = 0.25;     // of that cost to go, since a run that circles piles up cost too
+constexpr double kSteepest = 30;        // gradient of a run's log cost, per box, that still gets its full weight
+constexpr Index kPathPoints = 400'000;  // kept from all runs, before visits are drawn from them
+constexpr double kChance = 1.5;         // standard deviations
 
 /// The regulator's cost to go, which stands for the rest of a settled run.
 Expr tail_cost(const Plant& plant, const Exprs& x) {
@@ -111,13 +115,16 @@ Flights ClosedLoop::fly(const Matrix& weights, const Matrix& starts, int keep_ev
   first.leftCols(n) = starts;
   Vector parameters(weights.size() + 1);
   parameters << weights.reshaped<Eigen::RowMajor>(), step_;
-  Flights flights = rollouts_->run(
-      first, parameters, {static_cast<int>(std::min(horizon_ / step_, kMostSteps)), keep_every, keep_every > 0});
+  const bool is_cut_short = horizon_ / step_ > kMostSteps;
+  const int max_steps = static_cast<int>(is_cut_short ? kStiffSteps : horizon_ / step_);
+  Flights flights = rollouts_->run(first, parameters, {max_steps, keep_every, keep_every > 0});
   context_.progress.fraction(1);
   costs.resize(starts.rows());
   for (Index run = 0; run < costs.size(); ++run) {
     const double tail = tail_(as_span(flights.ends.row(run).head(n)))[0], so_far = flights.ends(run, n);
-    costs[run] = flights.ends(run, n + 1) >= 0 && tail <= kSettledLate * so_far ? so_far + tail : kInfinity;
+    const double fall = tail / tail_(as_span(starts.row(run)))[0];
+    const bool settles = is_cut_short ? fall < 1 : tail <= kSettledLate * so_far && fall < kLeastFall;
+    costs[run] = flights.ends(run, n + 1) >= 0 && settles ? so_far + tail : kInfinity;
   }
   mean_steps_ = std::reduce(flights.steps.begin(), flights.steps.end(), 0.0) / static_cast<double>(costs.size());
   return flights;
@@ -171,6 +178,12 @@ Matrix draw_starts(const Problem& problem, Draws draws, Index count, double size
   });
 }
 
+Matrix training_starts(const Problem& problem, Draws draws, Index count) {
+  Matrix starts = draw_starts(problem, draws, count);
+  starts.topRows(count / 4) = draw_starts(problem, draws, count / 4, 0.5);
+  return starts;
+}
+
 double excess(const Vector& costs, const Vector& reference) {
   double sum = 0, lost = 0, won = 0;
   for (Index run = 0; run < costs.size(); ++run) {
@@ -178,7 +191,7 @@ double excess(const Vector& costs, const Vector& reference) {
     if (std::isfinite(change)) sum += std::clamp(change, -1.0, 1.0);
     lost += change == kInfinity, won += change == -kInfinity;
   }
-  const double beyond_chance = std::max(0.0, std::abs(lost - won) - 1.5 * std::sqrt(lost + won));
+  const double beyond_chance = std::max(0.0, std::abs(lost - won) - kChance * std::sqrt(lost + won));
   return (sum + std::copysign(beyond_chance, lost - won)) / static_cast<double>(costs.size());
 }
 

@@ -45,6 +45,10 @@ class ClosedLoop {
 /// `count` states, uniform over the ranges shrunk towards the set point by `size`.
 Matrix draw_starts(const Problem& problem, Draws draws, Index count, double size = 1);
 
+/// Uniform starts seldom lie near the set point, where a controller spends its life, so a quarter of these are closer
+/// in.
+Matrix training_starts(const Problem& problem, Draws draws, Index count);
+
 /// The share of runs that settled.
 inline double settled_share(const Vector& costs) { return costs.array().isFinite().cast<double>().mean(); }
 

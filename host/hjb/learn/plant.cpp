@@ -109,6 +109,32 @@ Plant make_plant(const Problem& problem, Dynamics dynamics, double reach) {
   return {problem, std::move(dynamics), reach, std::move(linear), std::move(*lqr)};
 }
 
+Plant with_delay(Plant plant, double delay) {
+  const Index n = plant.problem.state_count(), m = plant.problem.input_count();
+  const Vector trim = plant.problem.trim();
+  for (const Range range : plant.probing_ranges())
+    for (int lag = 0; lag < 2; ++lag) {
+      const double reach = 1e3 * (range.high - range.low);
+      plant.problem.states.push_back(
+          {.name = text("lag {}", plant.problem.states.size()), .range = Range{-reach, reach}});
+    }
+  plant.dynamics = [n, trim, delay, own = plant.dynamics](const Exprs& x, const Exprs& u) {
+    Exprs acting, lags;
+    for (Index j = 0; j < trim.size(); ++j) {
+      const Expr first = x[n + 2 * j], second = x[n + 2 * j + 1];
+      append(lags, Exprs{(u[j] - trim[j] - first) * (2 / delay), (first - second) * (2 / delay)});
+      acting.push_back(trim[j] + second);
+    }
+    Exprs rates = own({x.begin(), x.begin() + n}, acting);
+    append(rates, lags);
+    return rates;
+  };
+  plant.linear = linearise(plant.problem, plant.dynamics);
+  plant.lqr.gain.conservativeResizeLike(Matrix::Zero(m, n + 2 * m));
+  plant.lqr.p.conservativeResizeLike(Matrix::Zero(n + 2 * m, n + 2 * m));
+  return plant;
+}
+
 Problem with_declared_trims(Problem problem) {
   if (!problem.has_dynamics())
     throw InputError("the problem declares no dynamics: give logs, or add `dynamics` to each [[state]]");

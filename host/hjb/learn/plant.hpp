@@ -52,6 +52,9 @@ struct Plant {
 /// Throws Refusal if the plant cannot be stabilised.
 Plant make_plant(const Problem& problem, Dynamics dynamics, double reach);
 
+/// The plant whose inputs act `delay` seconds late, through two lags each. Those are further states, after its own.
+Plant with_delay(Plant plant, double delay);
+
 /// `problem` with its unknown trims found from the declared dynamics. Throws InputError if there are no dynamics, or no
 /// inputs within the limits hold the set point.
 Problem with_declared_trims(Problem problem);

@@ -14,7 +14,7 @@ Approximation make_approximation(const Plant& plant, int degree);
 
 /// The windows of the direct method: long and tapered, in even and odd halves, and weighted towards the set point.
 inline WindowShape direct_windows(int least_steps = 0) {
-  return {.steps = std::max(80, least_steps), .even_odd = true, .emphasis = 2};
+  return {.steps = std::max(80, least_steps), .even_odd = true, .relative = true};
 }
 
 /// `count` samples of the declared plant, stored if they fit in memory beside a system of `unknowns`.

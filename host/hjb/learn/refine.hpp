@@ -6,16 +6,13 @@
 
 namespace hjb {
 
-/// Monomials of z, tempered so that the actor grows only linearly outside the data.
+/// Monomials of z, tempered so that the actor grows only linearly outside the data. An angle whose range is a whole
+/// turn enters by its sine and cosine.
 Basis actor_basis(const Problem& problem, int degree);
 
 /// Improves on the regulator at rising degrees, up to `degree` if that is positive. `submit` gets the actor of each,
 /// and says whether to go on. Steps that gain far less than `worthwhile`, in log cost, end a degree.
 void refine(const Context& context, const Plant& plant, std::uint64_t seed, int degree, double worthwhile,
             const std::function<bool(const Contender&)>& submit);
-
-/// A polynomial fitted to an actor's costs and costates. `degree` = 0 chooses one.
-Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
-                     int degree);
 
 }  // namespace hjb

@@ -6,7 +6,7 @@
 #include "hjb/base/text.hpp"
 #include "hjb/base/version.hpp"
 #include "hjb/learn/contest.hpp"
-#include "hjb/learn/refine.hpp"
+#include "hjb/learn/critic.hpp"
 
 namespace hjb {
 namespace {
@@ -34,11 +34,11 @@ void find_plant(const Context& context, const Problem& problem, const std::vecto
     solution.plant = declared_plant(problem);
     return;
   }
-  const Log log = read_logs(problem, logs);
-  const Fit& fit = solution.fit.emplace(fit_model(context, problem, log));
-  context.progress.line("fitted " + fit.notes.back());
+  Log log = read_logs(problem, logs);
   solution.policy.origin.logs = log.names;
   solution.policy.origin.samples = log.values.rows();
+  const Fit& fit = solution.fit.emplace(fit_model(context, problem, std::move(log)));
+  context.progress.line("fitted " + fit.notes.back());
   const Matrix& rows = fit.data->series().values;
   solution.logged_states =
       rows(Eigen::seq(0, Eigen::last, 1 + rows.rows() / kShownRows), Eigen::seqN(0, problem.state_count()));
@@ -83,6 +83,11 @@ Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, con
   solution.winner = pick(solution.contenders, options.method);
   const Contender& winner = solution.contenders[solution.winner];
   solution.verdict = trial.verdict(winner.actor, winner.costs, fit);
+
+  if (solution.verdict.passed() && !winner.converged && winner.excess > 0)
+    solution.verdict.refusal =
+        "the iteration did not converge, and the controller is worse than LQR. Use the default method or a lower "
+        "degree, or record more data";
 
   Policy& policy = solution.policy;
   policy.problem = plant.problem;

@@ -11,15 +11,16 @@ constexpr double kLargestError = 0.35;           // held out, of a state's rms r
 constexpr double kLargestSimplifiedError = 0.5;  // where terms that were left out as unsafe explain the rest
 constexpr double kLeastInputGain = 1.15;         // in that error, when an input is left out
 constexpr double kLeastInputShare = 0.2;         // of an input's spread, that is not feedback
-constexpr double kFarthestSetpoint = 3;          // in standard deviations of the data
+constexpr double kClearInputGain = 2.5, kLeastClearShare = 0.05;
+constexpr double kFarthestSetpoint = 3;  // in standard deviations of the data
 
 // What a controller must show.
 constexpr Index kStarts = 1024, kNearStarts = 64;
-constexpr double kStepsPerRate = 4;      // finer than the refinement's, whose integration errors an actor could exploit
-constexpr double kNear = 0.05;           // of the ranges
-constexpr double kLargestExcess = 0.2;   // over the regulator
-constexpr double kLostShare = 0.1;       // of the starts, that the regulator settles and it does not
-constexpr double kLargestOffset = 0.25;  // in boxes
+constexpr double kStepsPerRate = 4;     // finer than the refinement's, whose integration errors an actor could exploit
+constexpr double kNear = 0.05;          // of the ranges
+constexpr double kLargestExcess = 0.2;  // over the regulator
+constexpr double kLargestLoss = 0.04, kLargestNearRatio = 1.5;
+constexpr double kNoticeableOffset = 0.005, kLargestCertainOffset = 0.02, kLargestOffset = 0.25;  // in boxes
 constexpr size_t kUnstableRefits = 2;
 constexpr double kLargestRefitCost = 1.5;  // over a refit's own regulator
 
@@ -41,7 +42,7 @@ bool is_stable_when_sampled(const Linear& linear, const Matrix& gain, double ste
 }
 
 /// Why a gain that works on the fitted model may not work on the plant.
-std::string doubt_about_gain(const Plant& plant, const Fit& fit, const Matrix& gain) {
+std::string doubt_about_refits(const Plant& plant, const Fit& fit, const Matrix& gain) {
   const Problem& problem = plant.problem;
   const auto linearised = [&](const Model& model) { return linearise(problem, frictionless(problem, model)); };
   const size_t unstable = std::ranges::count_if(fit.evidence.resampled, [&](const Model& model) {
@@ -66,23 +67,82 @@ std::string doubt_about_gain(const Plant& plant, const Fit& fit, const Matrix& g
           "noise is heavy. {}",
           kRecordMore);
   }
-  const int delay = std::max(0, fit.shape.delay);
-  if (!is_stable_when_sampled(plant.linear, gain, fit.data->series().step, delay + 1))
-    return text(
-        "the controller is too fast for the logs' step of {:.3g} s and delay of {} rows: one more row of delay makes "
-        "it "
-        "unstable. Raise the inputs' weights, or record and control at a higher rate",
-        fit.data->series().step, delay);
+  return "";
+}
 
-  const Vector rest =
-      solve_least_squares(plant.linear.a + plant.linear.b * gain, fit.evidence.offset.cwiseQuotient(problem.box()));
-  Index worst = 0;
-  if (rest.cwiseAbs().maxCoeff(&worst) > kLargestOffset)
+std::string doubt_about_delay(const Plant& plant, const Fit& fit, const Matrix& gain) {
+  const int delay = std::max(0, fit.shape.delay);
+  if (is_stable_when_sampled(plant.linear, gain, fit.derived_rates.period, delay + 1)) return "";
+  return text(
+      "the controller is too fast for the logs' step of {:.3g} s and delay of {} rows, or the plant cannot be "
+      "stabilised: one "
+      "more row of delay makes it unstable. Raise the inputs' weights, or record and control at a higher rate",
+      fit.derived_rates.period, delay);
+}
+
+/// Rollouts leave out the fitted constant and friction. This finds where those can bring the plant to rest.
+void judge_rest(const Plant& plant, const Fit& fit, const Matrix& gain, Verdict& verdict) {
+  const Problem& problem = plant.problem;
+  const auto judge = [&](const Matrix& pushes, double limit, const char* cause, const char* mend) {
+    if (pushes.cols() == 0) return;
+    const Matrix rests =
+        solve_least_squares(plant.linear.a + plant.linear.b * gain, problem.box().cwiseInverse().asDiagonal() * pushes);
+    Index worst = 0;
+    const double boxes = rests.cwiseAbs().rowwise().sum().maxCoeff(&worst);
+    const std::string finding =
+        text("{} may come to rest {:.3g} from its set point", problem.states[worst].name, boxes * problem.box()[worst]);
+    if (boxes > kNoticeableOffset) verdict.cautions.push_back(text("{}: {}", cause, finding));
+    if (boxes > limit && verdict.passed()) verdict.refusal = text("{}: {}. {}", cause, finding, mend);
+  };
+  // A rough fit has a rough constant.
+  judge(fit.evidence.offset, std::clamp(2 * fit.evidence.errors.maxCoeff(), kLargestCertainOffset, kLargestOffset),
+        "the set point is not an equilibrium at these trims",
+        "Correct the set point, or leave out the trims to have them found");
+  judge(fit.model.friction.weights, kLargestOffset, "friction can hold the plant",
+        "Raise that state's cost, or lower the inputs' weights");
+}
+
+Vector fly(const Context& context, const Plant& plant, const Expansion& actor, Matrix starts) {
+  starts.conservativeResizeLike(Matrix::Zero(starts.rows(), plant.problem.state_count()));  // any lags start empty
+  ClosedLoop loop(context, plant, actor.basis, kStepsPerRate);
+  loop.calibrate(actor.weights, starts);
+  return loop.costs(actor.weights, starts);
+}
+
+/// The costs of a controller and of the regulator from the same starts.
+struct Race {
+  Vector costs, lqr;
+
+  /// The geometric mean of their ratio, where both settle.
+  double ratio() const {
+    const Vector logs = costs.cwiseQuotient(lqr).array().log();
+    const auto both = logs.array().isFinite();
+    return std::exp(both.select(logs, 0).sum() / std::max<double>(1, both.count()));
+  }
+
+  /// The share of the starts from which only the regulator settles, or it does at under half the cost.
+  double lost() const { return (costs.array() > 2 * lqr.array()).cast<double>().mean(); }
+};
+
+std::string doubt_about_runs(const Race& whole, const Race& near, bool is_stable) {
+  const char* const mend = "Use the default method, a lower degree or narrower ranges, or record more data";
+  const double settled = settled_share(near.costs);
+  if (settled < 1 && settled_share(near.lqr) < 1)
     return text(
-        "the set point is not an equilibrium at these trims: {} would come to rest {:.3g} away from it. Correct the "
-        "set "
-        "point, or leave out the trims to have them found",
-        problem.states[worst].name, -rest[worst] * problem.box()[worst]);
+        "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts near the set point "
+        "settle. Check "
+        "that an input acts on every unstable motion, widen the limits or narrow the ranges",
+        100 * settled);
+  if (!is_stable) return text("the controller fails near the set point, where it is unstable. {}", mend);
+  if (settled < 1)
+    return text("the controller fails near the set point: {:.0f}% of the starts there settle. {}", 100 * settled, mend);
+  if (excess(whole.costs, whole.lqr) > kLargestExcess || whole.lost() > kLargestLoss ||
+      near.ratio() > kLargestNearRatio)
+    return text(
+        "the controller is far worse than LQR: it costs {:.2f} times as much over the ranges and {:.2f} times near the "
+        "set point, "
+        "and loses {:.0f}% of the starts outright. {}",
+        whole.ratio(), near.ratio(), 100 * whole.lost(), mend);
   return "";
 }
 
@@ -108,12 +168,15 @@ std::string doubt_about_fit(const Fit& fit) {
   const Evidence& evidence = fit.evidence;
   const Problem& problem = fit.problem;
   Index worst = 0;
-  if (const double share = evidence.input_shares.minCoeff(&worst); !(share >= kLeastInputShare))
+  // A small independent part is enough where it clearly shows in the states.
+  const Vector needed = (evidence.input_gains.array() > kClearInputGain)
+                            .select(kLeastClearShare, Vector::Constant(problem.input_count(), kLeastInputShare));
+  if (!((evidence.input_shares - needed).minCoeff(&worst) >= 0))
     return text(
         "the input '{}' is pure feedback: only {:.0f}% of its motion is not explained by the states and the other "
         "inputs, so "
         "its effect cannot be told from theirs. Record a log with an independent random probing signal added to it",
-        problem.inputs[worst].name, 100 * share);
+        problem.inputs[worst].name, 100 * evidence.input_shares[worst]);
   if (!(evidence.input_gains.minCoeff(&worst) >= kLeastInputGain))
     return text(
         "the input '{}' has no clear effect on any state: it is dead, too weakly probed, or its column is not aligned "
@@ -145,41 +208,26 @@ Trial::Trial(const Context& context, const Plant& plant, std::uint64_t seed)
       starts_(draw_starts(plant.problem, {~seed, 0}, kStarts)),
       lqr_costs_(costs(lqr_actor(plant))) {}
 
-Vector Trial::costs(const Expansion& actor, const Matrix& starts) const {
-  ClosedLoop loop(context_, plant_, actor.basis, kStepsPerRate);
-  loop.calibrate(actor.weights, starts);
-  return loop.costs(actor.weights, starts);
-}
+Vector Trial::costs(const Expansion& actor) const { return fly(context_, plant_, actor, starts_); }
 
 Verdict Trial::verdict(const Expansion& actor, const Vector& found, const Fit* fit) const {
-  const Problem& problem = plant_.problem;
-  const Vector ratios = found.cwiseQuotient(lqr_costs_).array().log();
-  const auto both = ratios.array().isFinite();
-  Verdict verdict{fit ? doubt_about_fit(*fit) : "", settled_share(found), settled_share(lqr_costs_),
-                  std::exp(both.select(ratios, 0).sum() / std::max<double>(1, both.count())), describe_effects(plant_)};
-  if (!verdict.passed()) return verdict;
+  // Controllers are designed as if a delay were a skew in the logs, but must pass in case it is real.
+  const double delay = fit ? std::max(0, fit->shape.delay) * fit->derived_rates.period : 0;
+  const Plant flown = delay > 0 ? with_delay(plant_, delay) : plant_;
+  const auto race = [&](const Matrix& starts) {
+    return Race{fly(context_, flown, actor, starts), fly(context_, flown, lqr_actor(plant_), starts)};
+  };
+  const Race whole = delay > 0 ? race(starts_) : Race{found, lqr_costs_};
+  const Matrix gain = linear_gain(plant_.problem, actor);
+  const bool is_stable = growth_rate(plant_.linear.a + plant_.linear.b * gain) < 0;
 
-  const Matrix gain = linear_gain(problem, actor);
-  const Matrix near_starts = draw_starts(problem, {}, kNearStarts, kNear);
-  const double near = settled_share(costs(actor, near_starts));
-  const char* const mend = "Use the default method, a lower degree or narrower ranges, or record more data";
-  if (near < 1 && settled_share(costs(lqr_actor(plant_), near_starts)) < 1) {
-    verdict.refusal = text(
-        "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts near the set point "
-        "settle. "
-        "Check that an input acts on every unstable motion, widen the limits or narrow the ranges",
-        100 * near);
-  } else if (growth_rate(plant_.linear.a + plant_.linear.b * gain) >= 0 || near < 1) {
-    verdict.refusal =
-        text("the controller fails near the set point: {:.0f}% of the starts there settle. {}", 100 * near, mend);
-  } else if (excess(found, lqr_costs_) > kLargestExcess || verdict.settled < verdict.lqr_settled - kLostShare) {
-    verdict.refusal = text(
-        "the controller is far worse than LQR: it settles {:.0f}% of the starts against {:.0f}%, at {:.2f} times the "
-        "cost. {}",
-        100 * verdict.settled, 100 * verdict.lqr_settled, verdict.cost_ratio, mend);
-  } else if (fit) {
-    verdict.refusal = doubt_about_gain(plant_, *fit, gain);
-  }
+  Verdict verdict{fit ? doubt_about_fit(*fit) : "", settled_share(whole.costs), settled_share(whole.lqr), whole.ratio(),
+                  describe_effects(plant_)};
+  if (verdict.passed() && fit && is_stable) verdict.refusal = doubt_about_delay(plant_, *fit, gain);
+  if (verdict.passed())
+    verdict.refusal = doubt_about_runs(whole, race(draw_starts(plant_.problem, {}, kNearStarts, kNear)), is_stable);
+  if (verdict.passed() && fit) verdict.refusal = doubt_about_refits(plant_, *fit, gain);
+  if (verdict.passed() && fit) judge_rest(plant_, *fit, gain, verdict);
   return verdict;
 }
 

@@ -16,6 +16,8 @@ struct Verdict {
   /// Each input's effect, in words. No check can see an input that was logged with the wrong sign, but a reader can.
   std::vector<std::string> effects;
 
+  std::vector<std::string> cautions;  // how far from the set point an offset or friction may leave the plant
+
   bool passed() const { return refusal.empty(); }
 };
 
@@ -27,15 +29,13 @@ class Trial {
  public:
   Trial(const Context& context, const Plant& plant, std::uint64_t seed);
 
-  Vector costs(const Expansion& actor) const { return costs(actor, starts_); }
+  Vector costs(const Expansion& actor) const;
   const Vector& lqr_costs() const { return lqr_costs_; }
 
   /// `found` is `costs(actor)`. `fit` is null for a declared plant.
   Verdict verdict(const Expansion& actor, const Vector& found, const Fit* fit) const;
 
  private:
-  Vector costs(const Expansion& actor, const Matrix& starts) const;
-
   const Context& context_;
   const Plant& plant_;
   Matrix starts_;

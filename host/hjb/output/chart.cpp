@@ -100,9 +100,7 @@ class Drawing {
     draw_legend();
   }
 
-  std::string placed_at(int left) const {
-    return text(R"svg(<g transform="translate({} {})">{}</g>)svg", left + kLeft, kTop, out_);
-  }
+  std::string placed() const { return text(R"svg(<g transform="translate({} {})">{}</g>)svg", kLeft, kTop, out_); }
   int height() const { return chart_.height + legend_rows_ * kLegendRow; }
 
  private:
@@ -185,27 +183,17 @@ class Drawing {
   std::string out_;
 };
 
-std::string picture(std::span<const Chart> charts) {
-  int width = 0, height = 0;
-  std::string drawings;
-  std::vector<std::string> titles;
-  for (const Chart& chart : charts) {
-    const Drawing drawing(chart);
-    drawings += drawing.placed_at(width);
-    width += chart.width, height = std::max(height, drawing.height());
-    titles.push_back(chart.title);
-  }
+}  // namespace
+
+std::string svg(const Chart& chart) {
+  const Drawing drawing(chart);
+  const int width = chart.width, height = drawing.height();
   return text(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" role="img" )"
               R"(aria-label="{2}" font-family="system-ui,sans-serif" font-size="11" fill="#52606d" )"
               R"(stroke-linecap="round" stroke-linejoin="round">{3}{4}</svg>)"
               "\n",
-              width, height, escaped(join(titles, "; ")), box(0, 0, width, height, R"(fill="#fff")"), drawings);
+              width, height, escaped(chart.title), box(0, 0, width, height, R"(fill="#fff")"), drawing.placed());
 }
-
-}  // namespace
-
-std::string svg(const Chart& chart) { return picture({&chart, 1}); }
-std::string svg(const std::vector<Chart>& charts) { return picture(charts); }
 
 std::string palette(size_t index) {
   constexpr std::array<const char*, kPaletteSize> kColours{"#0072b2", "#d55e00", "#009e73", "#cc79a7",

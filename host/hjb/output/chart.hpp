@@ -42,9 +42,6 @@ struct Chart {
 
 std::string svg(const Chart& chart);
 
-/// One picture of charts side by side.
-std::string svg(const std::vector<Chart>& charts);
-
 /// Colours that colour-blind readers can tell apart (after Okabe and Ito). They repeat after kPaletteSize.
 inline constexpr int kPaletteSize = 8;
 std::string palette(size_t index);

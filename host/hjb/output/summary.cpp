@@ -64,6 +64,7 @@ std::vector<Section> summary_sections(const Solution& solution) {
        {text("on the {} model, for {}", solution.fit ? "fitted" : "declared", join(region)),
         text("{:.1f}% of the starts there settle (LQR: {:.1f}%)", 100 * verdict.settled, 100 * verdict.lqr_settled),
         text("where both settle it costs {} saturated LQR", against_lqr(verdict.cost_ratio))}},
+      {"caution", verdict.cautions},
       {"inputs", verdict.effects},
       {"logs", solution.fit ? solution.fit->notes : std::vector<std::string>()},
       {"contest", contest_lines(solution)},
@@ -82,15 +83,11 @@ std::string summary_text(const Solution& solution) {
 Json summary_json(const Solution& solution) {
   const Verdict& verdict = solution.verdict;
   const Policy& policy = solution.policy;
-  Json json{{"passed", verdict.passed()},
-            {"refusal", verdict.passed() ? Json() : Json(verdict.refusal)},
-            {"method", policy.origin.method},
-            {"iterations", policy.origin.iterations},
-            {"settled", verdict.settled},
-            {"lqr_settled", verdict.lqr_settled},
-            {"cost_ratio", verdict.cost_ratio},
-            {"effects", verdict.effects},
-            {"linear_gain", json_rows(raw_gain(policy))}};
+  Json json{{"passed", verdict.passed()},       {"refusal", verdict.passed() ? Json() : Json(verdict.refusal)},
+            {"method", policy.origin.method},   {"iterations", policy.origin.iterations},
+            {"settled", verdict.settled},       {"lqr_settled", verdict.lqr_settled},
+            {"cost_ratio", verdict.cost_ratio}, {"effects", verdict.effects},
+            {"cautions", verdict.cautions},     {"linear_gain", json_rows(raw_gain(policy))}};
   for (const State& state : solution.plant->problem.states)
     json["region"][state.name] = {state.range->low, state.range->high};
   for (const Input& input : policy.problem.inputs) json["trim"][input.name] = *input.trim;
@@ -108,6 +105,8 @@ Json summary_json(const Solution& solution) {
                    {"step", fit->derived_rates.period},
                    {"derived_rates", fit->derived_rates.states},
                    {"held_out_errors", json_list(fit->evidence.errors)},
+                   {"input_gains", json_list(fit->evidence.input_gains)},
+                   {"input_shares", json_list(fit->evidence.input_shares)},
                    {"notes", fit->notes}};
   json["hardware"] = solution.hardware;
   json["seconds"] = solution.seconds;

@@ -30,6 +30,11 @@ double monomial_count(int factors, int degree) {
   return degree == 0 ? 1 : monomial_count(factors, degree - 1) * (factors + degree - 1) / degree;
 }
 
+int affordable_degree(int factors, int degree) {
+  while (degree > 1 && monomial_count(factors + 1, degree) > 500) --degree;
+  return degree;
+}
+
 std::string Basis::name(Index term) const {
   const Term& product = terms[term];
   std::vector<std::string> powers;

@@ -17,6 +17,9 @@ std::vector<Term> monomials(int factors, int degree);
 /// How many of those there are, without making them.
 double monomial_count(int factors, int degree);
 
+/// The highest degree up to `degree` at which a whole polynomial has at most 500 terms, and so stays quick to learn.
+int affordable_degree(int factors, int degree);
+
 struct Basis {
   std::vector<std::string> factors;  // formulas in the problem's names
   std::vector<Term> terms;

@@ -5,7 +5,7 @@
 
 namespace hjb {
 
-/// dx/dt = smooth(x, u) + friction(x). `smooth` is affine in u, and both vanish at the set point and trim.
+/// dx/dt = smooth(x, u) + friction(x). Both vanish at the set point and trim.
 struct Model {
   Expansion smooth;
   Expansion friction;  // steep functions of the rates; controllers are designed without them
