@@ -38,13 +38,8 @@ TEST(Fit, RecoversNonlinearPlantsAndTheirTrims) {
 TEST(Fit, FindsTheInputsDelay) {
   const Problem problem = upright_pendulum();
   for (const int delay : {0, 1, 3, 6}) {
-    std::vector<LogSource> runs = split_runs(record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002}));
-    for (LogSource& run : runs) {
-      Matrix& values = std::get<LogTable>(run).values;
-      values.col(3).head(values.rows() - delay) = Vector(values.col(3).tail(values.rows() - delay));
-      values.conservativeResize(values.rows() - delay, Eigen::NoChange);
-    }
-    const Fit fit = fit_of(problem, runs);
+    const LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
+    const Fit fit = fit_of(problem, with_early_inputs(log, delay));
     EXPECT_EQ(fit.shape.delay, delay);
     EXPECT_LT(model_error(problem, fit), 0.02);
   }
@@ -65,14 +60,28 @@ TEST(Fit, DerivesARateThatHasNoColumnFromQuantisedUnevenRows) {
 }
 
 TEST(Fit, KeepsFrictionOutOfTheSmoothModel) {
-  Problem problem = parse_problem(R"toml(
-    state = [{name = "q", range = [-1, 1], dynamics = "v"},
-             {name = "v", range = [-1, 1], rate_of = "q", dynamics = "3*u - 2*v - 0.6*tanh(v/0.03)"}]
-    input = [{name = "u", range = [-3, 3], trim = 0}]
-    cost.state = "q^2 + v^2")toml");
+  const Problem problem = sliding_mass();
   const Fit fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.005, .noise = 0.001})});
   EXPECT_NEAR(fit.model.smooth(symbols(problem, {0, 0.01}, {0}))[1].value(), -0.02, 0.003);
   EXPECT_NEAR(fit.model.friction(symbols(problem, {0, 0.5}))[1].value(), -0.6, 0.05);
+}
+
+TEST(Fit, DropsIsolatedSpikes) {
+  const Problem problem = upright_pendulum();
+  LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
+  log.values(1234, 2) = 9999, log.values(5678, 2) = -50, log.values(7001, 3) = 1e6;
+  const Fit fit = fit_of(problem, {log});
+  EXPECT_THAT(fit.notes, ::testing::Contains(HasSubstr("3 rows hold an isolated spike")));
+  EXPECT_LT(model_error(problem, fit), 0.02);
+}
+
+TEST(Fit, FindsTheTrimOfAnInputThatActsThroughItsSquare) {
+  Problem problem = parse_problem(R"(
+    state = [{name = "h", range = [-1, 1], dynamics = "v"}, {name = "v", range = [-1, 1], dynamics = "w^2 - 4"}]
+    input = [{name = "w", range = [0, 3]}]
+    cost.state = "h^2 + v^2")");
+  const Fit fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.01, .noise = 0.001})});
+  EXPECT_NEAR(fit.problem.trim()[0], 2, 0.02);
 }
 
 TEST(Fit, NamesARateInTheWrongUnits) {

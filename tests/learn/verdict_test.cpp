@@ -35,6 +35,12 @@ TEST(Verdict, RefusesPureFeedback) {
     EXPECT_THAT(solving(upright_pendulum(), pendulum_log(level, 0)), refused_for("feedback")) << level;
 }
 
+TEST(Verdict, RefusesSaturatedFeedbackAndTakesAWeakProbe) {
+  const Problem problem = example("reactor");
+  EXPECT_THAT(solving(problem, record(problem, {.rows = 20'000, .probing = 0})), refused_for("pure feedback"));
+  EXPECT_NO_THROW(solving(problem, record(problem, {.rows = 20'000, .probing = 0.15}))());
+}
+
 TEST(Verdict, RefusesAPlantThatNeverMoved) {
   for (const double level : {0.0, 0.01}) {
     LogTable log = pendulum_log();
@@ -84,6 +90,32 @@ TEST(Verdict, RefusesAWrongTrimAndFindsAnAbsentOne) {
   EXPECT_THAT(solving(problem, log), refused_for("not an equilibrium"));
   problem.inputs[0].trim.reset();
   EXPECT_NEAR(solve(problem, {log}).policy.problem.trim()[0], 2, 0.01);
+}
+
+TEST(Verdict, WarnsOfASmallOffsetAndRefusesALargerOne) {
+  const Problem problem = without_dynamics(upright_pendulum());
+  LogTable log = pendulum_log(0);
+  EXPECT_THAT(solve(problem, {log}).verdict.cautions, ::testing::IsEmpty());
+  log.values.col(kTorque).array() += 0.03;
+  EXPECT_THAT(solve(problem, {log}).verdict.cautions, ::testing::ElementsAre(HasSubstr("angle may come to rest")));
+  log.values.col(kTorque).array() += 0.3;
+  EXPECT_THAT(solving(problem, log), refused_for("not an equilibrium"));
+}
+
+TEST(Verdict, RefusesAControllerThatFrictionWouldHoldFarFromTheSetPoint) {
+  Problem problem = sliding_mass();
+  const LogTable log = record(problem, {.rows = 20'000, .step = 0.005, .noise = 0.001});
+  EXPECT_THAT(solve(problem, {log}).verdict.cautions, ::testing::Contains(HasSubstr("friction can hold")));
+  problem.inputs[0].weight = 100;
+  EXPECT_THAT(solving(problem, log), refused_for("friction can hold"));
+}
+
+TEST(Verdict, RefusesAControllerThatADelayWouldDestabilise) {
+  Problem problem = without_dynamics(upright_pendulum());
+  const std::vector<LogSource> runs = with_early_inputs(pendulum_log(), 6);
+  EXPECT_NO_THROW(solve(problem, runs));
+  problem.inputs[0].weight = 1e-3;
+  EXPECT_THAT([&] { solve(problem, runs); }, refused_for("delay of 6 rows"));
 }
 
 TEST(Verdict, RefusesTooFewRowsAndASingularSystem) {

@@ -26,6 +26,14 @@ Problem upright_pendulum() {
     cost.state = "10*angle^2 + rate^2")");
 }
 
+Problem sliding_mass() {
+  return parse_problem(R"toml(
+    state = [{name = "q", range = [-1, 1], dynamics = "v"},
+             {name = "v", range = [-1, 1], rate_of = "q", dynamics = "3*u - 2*v - 0.6*tanh(v/0.03)"}]
+    input = [{name = "u", range = [-3, 3], trim = 0}]
+    cost.state = "q^2 + v^2")toml");
+}
+
 Problem without_dynamics(Problem problem) {
   for (State& state : problem.states) state.dynamics.clear();
   return problem;
@@ -38,6 +46,17 @@ std::vector<LogSource> split_runs(const LogTable& log) {
       runs.emplace_back(LogTable{log.name, log.columns, log.values.middleRows(first, row - first)});
       first = row;
     }
+  return runs;
+}
+
+std::vector<LogSource> with_early_inputs(const LogTable& log, int delay) {
+  std::vector<LogSource> runs = split_runs(log);
+  for (LogSource& run : runs) {
+    Matrix& values = std::get<LogTable>(run).values;
+    const Index rows = values.rows() - delay;
+    values.topRightCorner(rows, 1) = Vector(values.bottomRightCorner(rows, 1));
+    values.conservativeResize(rows, Eigen::NoChange);
+  }
   return runs;
 }
 

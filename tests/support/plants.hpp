@@ -16,10 +16,16 @@ Problem linear_problem(const Matrix& a, const Matrix& b, const Matrix& q);
 /// A damped pendulum about its upright position, with a limited torque.
 Problem upright_pendulum();
 
+/// A damped mass with dry friction of 0.6.
+Problem sliding_mass();
+
 Problem without_dynamics(Problem problem);
 
 /// The log's runs, each as a table of its own.
 std::vector<LogSource> split_runs(const LogTable& log);
+
+/// The log's runs, with the last column moved up, as if that input acted `delay` rows after it was logged.
+std::vector<LogSource> with_early_inputs(const LogTable& log, int delay);
 
 /// The policy's input at x.
 Vector input_at(const Policy& policy, const Vector& x);
