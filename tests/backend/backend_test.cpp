@@ -84,7 +84,8 @@ TEST_P(Operations, FormGramMatricesOfAwkwardSizes) {
     const Matrix table = random_matrix(count + 5, 5), rows = evaluate(program, table.middleRows(3, count), kParameters);
     const auto gram = backend->gram(program);
     for (const Source& source : {Source(backend->store(table)), Source(Draws{7, 0})})
-      for (const Block block : {Block{width, 0}, {width, width / 2}, {(width + 1) / 2, width / 2}}) {
+      for (const Block block :
+           {Block{width, 0}, {width, width / 2}, {(width + 1) / 2, width / 2}, {width - 1, width - 1}}) {
         const Matrix formed = gram->form(source, {3, count}, block, kParameters);
         EXPECT_LT(gram_error(formed, rows, block), 1e-11)
             << width << " by " << count << ", from " << block.first_column;

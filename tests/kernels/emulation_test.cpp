@@ -80,6 +80,7 @@ TEST(EmulatedKernel, FormsGramBlocksByEachWayToMultiply) {
     expect_fused_gram(card, InputKind::stored, 95, {95, 45}, 397);
     expect_fused_gram(card, InputKind::drawn, 23, {23, 0}, 521);
     expect_fused_gram(card, InputKind::stored, 42, {21, 21}, 5);
+    expect_fused_gram(card, InputKind::stored, 95, {94, 94}, 131);
   }
   expect_fused_gram(kHopper, InputKind::drawn, 1, {1, 0}, 129);
   expect_fused_gram(kHopper, InputKind::stored, 153, {153, 0}, 170);

@@ -156,6 +156,30 @@ TEST_P(Learning, StoredAndStreamedSamplesGiveTheCpusMatrix) {
   }
 }
 
+// A job this large starts on a subsample and ends with the chord method.
+TEST_P(Learning, ALargeJobEndsAtTheFixedPointOfTheWholeSystem) {
+  constexpr Index kCount = 250'000;
+  Problem problem = example("rtac_paper");
+  for (State& state : problem.states) state.range = {-0.1, 0.1};
+  const Plant plant = declared_plant(problem);
+  const Context context{*backend};
+  const Approximation approximation = make_approximation(plant, 0);
+  const Samples samples = SimulatedSamples(plant, 1).draw(*backend, kCount, kInfinity);
+  for (const Weighting weighting : {Weighting::least_squares, Weighting::relative, Weighting::galerkin}) {
+    const Contender found = iterate_policy(context, plant.problem, approximation, samples, weighting, "paper", 60);
+    Vector theta(approximation.unknowns(problem));
+    theta << found.critic->weights.transpose(), found.actor.weights.transpose();
+    BellmanSystem system(context, plant.problem, approximation, samples, weighting);
+    EXPECT_TRUE(found.converged);
+    EXPECT_LT((system.solve(system.form(theta, kCount)) - theta).norm(), 1e-4);
+
+    theta *= 1.1;
+    const Matrix whole = system.form(theta, kCount);
+    EXPECT_TRUE(
+        system.residual(theta, kCount).isApprox(whole.rightCols(1) - whole.leftCols(theta.size()) * theta, 1e-9));
+  }
+}
+
 TEST(Riccati, SolvesTheCarexExamples) {
   const Matrix q{{9, 6}, {6, 4}};
   EXPECT_TRUE(solve_riccati(Matrix{{0, 1}, {0, 0}}, Matrix{{0, 0}, {0, 1}}, Matrix{{1, 0}, {0, 2}})

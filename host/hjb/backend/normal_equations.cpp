@@ -15,7 +15,8 @@ Index NormalEquations::width(const Source& source) const {
 Matrix NormalEquations::form(const Source& source, Span span, Block block, const Vector& parameters) {
   constexpr Index kGrain = 4096;
   const auto* windows = std::get_if<Windows>(&source);
-  const double row_work = 0.5 * width(source) * width(source) + 2.0 * nodes_ * (windows ? windows->taps.rows() : 1);
+  const double row_work = 0.5 * width(source) * std::min(width(source), 2 * (width(source) - block.first_column)) +
+                          2.0 * nodes_ * (windows ? windows->taps.rows() : 1);
   const Index slice = kGrain * (1 + static_cast<Index>(context_.backend.slice_work() / row_work) / kGrain);
   Matrix sum = gram_->form(source, {span.first, std::min(slice, span.count)}, block, parameters);
   for (Index done = slice; done < span.count; done += slice) {
@@ -37,6 +38,10 @@ Matrix NormalEquations::square(const Source& source, Span span, const Vector& pa
 
 Matrix NormalEquations::cross(const Source& source, Span span, const Vector& parameters) {
   return form(source, span, {width(source) / 2, width(source) / 2}, parameters);
+}
+
+Vector NormalEquations::last_column(const Source& source, Span span, const Vector& parameters) {
+  return form(source, span, {width(source) - 1, width(source) - 1}, parameters);
 }
 
 std::optional<Vector> solve_scaled(Backend& backend, const Matrix& a, const Vector& b, bool definite) {

@@ -23,6 +23,9 @@ class NormalEquations {
   /// A'B, for rows that are [A | B] in equal halves.
   Matrix cross(const Source& source, Span span, const Vector& parameters);
 
+  /// A'b, for rows that are [A | b].
+  Vector last_column(const Source& source, Span span, const Vector& parameters);
+
  private:
   Index width(const Source& source) const;
   Matrix form(const Source& source, Span span, Block block, const Vector& parameters);

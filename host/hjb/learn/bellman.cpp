@@ -16,9 +16,10 @@ void add(Exprs& sums, Index first, const Exprs& terms) {
 }
 
 /// A sample's row [Z eta] of (31), after its row [W 0] if that differs. The parameters are the actor's weights, then 1
-/// to add the initial policy or 0 to leave it out.
+/// to add the initial policy or 0 to leave it out. As a residual it is [W, eta - Z theta], and theta's critic weights
+/// follow.
 Program bellman_row(const Problem& problem, const Approximation& approximation, const Samples& samples,
-                    Weighting weighting) {
+                    Weighting weighting, bool as_residual) {
   Graph graph;
   std::vector<SampleNode> nodes = samples.nodes(graph);
   std::vector<Exprs> weights(problem.inputs.size());
@@ -48,11 +49,16 @@ Program bellman_row(const Problem& problem, const Approximation& approximation, 
     }
     row.back() += duration * cost;
   }
-  if (weighting != Weighting::galerkin) return graph.compile(row);
-  Exprs both = critic_integrals;
-  both.insert(both.end(), row.begin() + critic_size, row.end());
-  append(both, row);
-  return graph.compile(both);
+  Exprs outputs = row;
+  if (weighting == Weighting::galerkin) std::ranges::copy(critic_integrals, outputs.begin());
+  if (as_residual) {
+    Exprs theta = graph.parameters(critic_size);
+    for (const Exprs& of_input : weights) append(theta, of_input);
+    outputs.back() = row.back() - dot(theta, std::span(row).first(theta.size()));
+  } else if (weighting == Weighting::galerkin) {
+    append(outputs, row);
+  }
+  return graph.compile(outputs);
 }
 
 }  // namespace
@@ -64,7 +70,10 @@ BellmanSystem::BellmanSystem(const Context& context, const Problem& problem, con
       weighting_(weighting),
       critic_size_(approximation.critic.size()),
       unknowns_(approximation.unknowns(problem)),
-      equations_(context, bellman_row(problem, approximation, samples_, weighting)) {}
+      row_([=, samples = samples_](bool as_residual) {
+        return bellman_row(problem, approximation, samples, weighting, as_residual);
+      }),
+      equations_(context, row_(false)) {}
 
 Matrix BellmanSystem::form(const Vector& theta, Index count) {
   const Index actor_size = unknowns_ - critic_size_;
@@ -80,6 +89,13 @@ Matrix BellmanSystem::form(const Vector& theta, Index count) {
   const Matrix sums = equations_.square(samples_.source, all, parameters, critic_block_);
   critic_block_ = sums.topLeftCorner(critic_size_, critic_size_);
   return sums.topRows(unknowns_);
+}
+
+Vector BellmanSystem::residual(const Vector& theta, Index count) {
+  if (!residuals_) residuals_.emplace(context_, row_(true));
+  Vector parameters(unknowns_ + 1);
+  parameters << theta.tail(unknowns_ - critic_size_), 0, theta.head(critic_size_);
+  return residuals_->last_column(samples_.source, {0, count}, parameters);
 }
 
 Vector BellmanSystem::solve(const Matrix& system) {

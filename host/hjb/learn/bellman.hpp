@@ -32,6 +32,10 @@ class BellmanSystem {
   /// `theta` is empty.
   Matrix form(const Vector& theta, Index count);
 
+  /// W'(eta - Z theta) for the policy of `theta`, which takes far less work than `form`. Not for even and odd
+  /// weighting.
+  Vector residual(const Vector& theta, Index count);
+
   /// Equation (37). Throws Refusal if the system is singular.
   Vector solve(const Matrix& system);
 
@@ -40,7 +44,9 @@ class BellmanSystem {
   Samples samples_;
   Weighting weighting_;
   Index critic_size_, unknowns_;
+  std::function<Program(bool)> row_;
   NormalEquations equations_;
+  std::optional<NormalEquations> residuals_;
   Matrix critic_block_;  // which no policy changes
   Index cached_count_ = 0;
   bool rank_checked_ = false;

@@ -16,6 +16,11 @@ constexpr Index kRungRatio = 16, kSamplesPerUnknown = 100;
 // are on their relative effect: for the last rung, and for lower ones, whose answers differ by about that much anyway.
 constexpr double kFineTolerance = 1e-8, kRoughTolerance = 1e-3;
 
+// A large job keeps its matrix while the weights' steps are small and shrink, and forms only the residual again. That
+// is the chord method: it has the same fixed point, for a fraction of the work.
+constexpr double kLargeJob = 1e9;  // samples times unknowns squared
+constexpr double kSmallStep = 0.01, kSlowestShrinking = 0.6;
+
 /// The copies of the system that forming and solving it hold at once, and a panel of rows.
 double workspace_bytes(Index unknowns) {
   return sizeof(double) * static_cast<double>(unknowns) * (7.0 * unknowns + 1024);
@@ -71,19 +76,32 @@ Contender iterate_policy(const Context& context, const Problem& problem, const A
                        samples.count, unknowns));
   require_room(context.backend, unknowns);
   Contender result{method};
-  Vector theta;
   BellmanSystem system(context, problem, approximation, samples, weighting);
+  const bool is_large =
+      weighting != Weighting::even_odd && static_cast<double>(samples.count) * unknowns * unknowns > kLargeJob;
+  Vector theta;
+
   for (const Index count : ladder(samples, unknowns)) {
     const double relative_tolerance = count == samples.count ? kFineTolerance : kRoughTolerance;
+    Matrix matrix;
+    double effect = kInfinity;
+    bool keeps_matrix = false;
     result.converged = false;
     for (int iteration = 0; iteration < max_iterations && !result.converged; ++iteration) {
-      const Matrix matrix = system.form(theta, count);
+      if (keeps_matrix) {
+        matrix.col(unknowns) = matrix.leftCols(unknowns) * theta + system.residual(theta, count);
+      } else {
+        matrix = system.form(theta, count);
+      }
       const Vector previous = std::exchange(theta, system.solve(matrix));
-      const Vector step = previous.size() > 0 ? Vector(theta - previous) : theta,
-                   scale = matrix.diagonal().cwiseAbs().cwiseSqrt();
-      const double change = step.norm();
-      result.converged = change <= problem.solver.tolerance * std::min(1.0, theta.norm()) ||
-                         scale.cwiseProduct(step).norm() <= relative_tolerance * scale.cwiseProduct(theta).norm();
+      const Vector step = previous.size() > 0 ? Vector(theta - previous) : theta;
+      const Vector scale = matrix.diagonal().cwiseAbs().cwiseSqrt();
+      const double change = step.norm(), last_effect = std::exchange(effect, scale.cwiseProduct(step).norm() /
+                                                                                 scale.cwiseProduct(theta).norm());
+      result.converged =
+          change <= problem.solver.tolerance * std::min(1.0, theta.norm()) || effect <= relative_tolerance;
+      keeps_matrix = is_large && effect < std::min(kSmallStep, kSlowestShrinking * last_effect);
+
       result.history.push_back({theta.tail(unknowns - critic_size)
                                     .reshaped<Eigen::RowMajor>(problem.input_count(), approximation.actor.size()),
                                 theta.head(critic_size), change});

@@ -11,13 +11,12 @@
 namespace hjb::cpu {
 namespace {
 
-constexpr int kPanelBlocks = 16;
-constexpr Index kPanelRows = kPanelBlocks * kLanes;
 constexpr Index kWidestPrivatePanel = 640;
 
 class CpuGram : public Gram {
  public:
-  CpuGram(const Program& row, const Simd& simd, int threads) : program_(row, simd), threads_(threads) {}
+  CpuGram(const Program& row, const Simd& simd, int threads)
+      : program_(row, simd), threads_(threads), panel_rows_(simd.panel_blocks * kLanes) {}
 
   Matrix form(const Source& source, Span span, Block block, const Vector& parameters) override {
     std::vector<RowMaker> makers(threads_, RowMaker(program_, program_.bind(parameters), source));
@@ -34,7 +33,7 @@ class CpuGram : public Gram {
  private:
   /// For narrow rows: each thread takes whole chunks of rows, and the chunks' sums are added in order.
   void share_rows(std::vector<RowMaker>& makers, const Tiling& tiling, Span span, Buffer& sums) {
-    const Index least_blocks = makers[0].width() < 200 ? 4 : kPanelBlocks;  // that repay adding a chunk's sums
+    const Index least_blocks = makers[0].width() < 200 ? 4 : 16;  // that repay adding a chunk's sums
     const Index chunk_rows = kLanes * std::max(least_blocks, span.count / kLanes / kChunks);
     const Index chunks = (span.count + chunk_rows - 1) / chunk_rows;
     const int threads = static_cast<int>(std::clamp<Index>(chunks, 1, threads_));
@@ -46,8 +45,8 @@ class CpuGram : public Gram {
       const Span chunk = part(span, c * chunk_rows, chunk_rows);
       auto partial = Vector::Map(partials[thread].data(), tiling.sum_count());
       partial.setZero();
-      for (Index offset = 0; offset < chunk.count; offset += kPanelRows) {
-        const Span rows = part(chunk, offset, kPanelRows);
+      for (Index offset = 0; offset < chunk.count; offset += panel_rows_) {
+        const Span rows = part(chunk, offset, panel_rows_);
         for (Index b = 0; b * kLanes < rows.count; ++b)
           makers[thread].make(part(rows, b * kLanes, kLanes), panels_[thread].data() + b * stride_);
         tiling.multiply(panels_[thread].data(), stride_, rows.count, {0, tiling.tile_count()}, partials[thread]);
@@ -63,8 +62,8 @@ class CpuGram : public Gram {
     const Index batch = tiles.count / (Index{8} * threads_) + 1;
     size_panels(1, makers[0].width());
 #pragma omp parallel num_threads(threads_)
-    for (Index offset = 0; offset < span.count; offset += kPanelRows) {
-      const Span rows = part(span, offset, kPanelRows);
+    for (Index offset = 0; offset < span.count; offset += panel_rows_) {
+      const Span rows = part(span, offset, panel_rows_);
 #pragma omp for schedule(dynamic)
       for (Index b = 0; b < (rows.count + kLanes - 1) / kLanes; ++b)
         makers[omp_get_thread_num()].make(part(rows, b * kLanes, kLanes), panels_[0].data() + b * stride_);
@@ -76,14 +75,14 @@ class CpuGram : public Gram {
 
   void size_panels(int count, int width) {
     if (std::exchange(stride_, panel_stride(width)) != panel_stride(width)) panels_.clear();
-    while (std::ssize(panels_) < count) panels_.emplace_back(kPanelBlocks * stride_);
+    while (std::ssize(panels_) < count) panels_.emplace_back(panel_rows_ / kLanes * stride_);
   }
 
   static constexpr Index kChunks = 128;
 
   LaneProgram program_;
   int threads_;
-  Index stride_ = 0;
+  Index panel_rows_, stride_ = 0;
   std::vector<Buffer> panels_;
 };
 

@@ -25,7 +25,7 @@ namespace {
 constexpr int kWidth = 8, kRows = 5, kColumns = 5;
 constexpr const char* kName = "AVX-512";
 #elif defined(__AVX2__)
-constexpr int kWidth = 4, kRows = 3, kColumns = 4;
+constexpr int kWidth = 4, kRows = 4, kColumns = 3;
 constexpr const char* kName = "AVX2";
 #else
 constexpr int kWidth = 2, kRows = 3, kColumns = 4;
@@ -135,6 +135,6 @@ Pack fold(const Pack* values, std::integer_sequence<int, kLane...> lanes) {
 
 }  // namespace
 
-const Simd HJB_SIMD{kName, kRows, kColumns, kTilePacks * kWidth, run, load, draw, add_weighted, multiply};
+const Simd HJB_SIMD{kName, kRows, kColumns, kTilePacks * kWidth, 2 * kWidth, run, load, draw, add_weighted, multiply};
 
 }  // namespace hjb::cpu

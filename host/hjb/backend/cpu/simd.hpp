@@ -32,7 +32,8 @@ struct Tile {
 struct Simd {
   const char* name;
   int tile_rows, tile_columns;
-  int tile_size;  // doubles: a row-major tile, padded to whole vectors
+  int tile_size;     // doubles: a row-major tile, padded to whole vectors
+  int panel_blocks;  // that repay folding a tile's sums, while a panel of 100 columns stays in L2
 
   void (*run)(const Instruction* first, const Instruction* last, const Summand* summands, double* slots,
               double* outputs);
