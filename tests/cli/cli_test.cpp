@@ -59,7 +59,7 @@ TEST_F(Program, RepeatsBitForBitOnAnyNumberOfThreads) {
 
 TEST_F(Program, RecordsLogsThatItsProblemCanRead) {
   for (const char* format :
-       {"period = 0.01", "period = 0.01\\nrun = \"trial\"", "time = \"clock\"\\ntime_unit = \"ms\""}) {
+       {"period = 0.01", R"(period = 0.01\nrun = "trial")", R"(time = "clock"\ntime_unit = "ms")"}) {
     ASSERT_EQ(scratch
                   .shell(std::string("{ sed 's/^name = \"coolant\"/&\\ncolumn = \"T [mK]\"\\nscale = 1e-3/' "
                                      "$DATA/reactor.toml; printf '[log]\\n") +
@@ -77,7 +77,7 @@ TEST_F(Program, NamesBadInputAndKeepsTheEarlierOutput) {
   ASSERT_EQ(scratch.shell("hjb record $DATA/rtac.toml --rows 2000 -o log.csv; head -20 log.csv > short.csv").status, 0);
   expect_failure(edited("s/^trim/trin/"), 2, "line 30: input[0].trin: unknown key 'trin'; did you mean 'trim'?");
   expect_failure(edited("s/x4^2/x4^^2/"), 2, "line 33: cost.state: column 35");
-  expect_failure(edited("s/^name = \"u\"/&\\ncolumn = \"volts\"/") + "log.csv", 2, "volts");
+  expect_failure(edited(R"(s/^name = "u"/&\ncolumn = "volts"/)") + "log.csv", 2, "volts");
   expect_failure(edited("") + "short.csv", 3, "too few rows");
   expect_failure(edited("") + "--method paper --samples 20", 3, "too few samples");
   expect_failure(edited("s/^trim = 0/trim = 0.1/"), 2, "not an equilibrium");
@@ -108,7 +108,7 @@ TEST_F(Program, SurvivesFaultsOfTheMachine) {
 TEST_F(Program, RefusesDamagedAndNewerPolicies) {
   ASSERT_EQ(scratch.shell(std::string(kSmallSolve) + " -o good.json").status, 0);
   expect_failure("head -c 900 good.json > bad.json; hjb export bad.json -o c.h", 2, "bad.json is damaged");
-  expect_failure("sed 's/\"version\": 1,/\"version\": 2,/' good.json > bad.json; hjb export bad.json -o c.h", 2,
+  expect_failure(R"(sed 's/"version": 1,/"version": 2,/' good.json > bad.json; hjb export bad.json -o c.h)", 2,
                  "from a newer hjb");
   expect_failure("hjb simulate $DATA/f8.toml good.json --x0=0,0,0", 2, "the policy is for states");
 }

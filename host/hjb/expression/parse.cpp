@@ -18,7 +18,7 @@ struct Function {
   Expr (*call)(Expr, Expr);
 };
 
-template <Op kOp>
+template <Op kOp>  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it takes the template's argument for one
 constexpr Function kOperation{arity(kOp), [](Expr a, Expr b) { return apply(kOp, a, b); }};
 
 const std::map<std::string, Function, std::less<>> kFunctions{
@@ -58,8 +58,8 @@ struct Stack {
     return top;
   }
 
-  [[noreturn]] void fail(const char* where, std::string_view cause) const {
-    const size_t at = where - formula.data(), first = at > 40 ? at - 40 : 0;
+  [[noreturn]] void fail(std::string_view where, std::string_view cause) const {
+    const size_t at = where.data() - formula.data(), first = at > 40 ? at - 40 : 0;
     throw InputError(text("column {} of \"{}{}{}\": {}", at + 1, first > 0 ? "..." : "", formula.substr(first, 80),
                           first + 80 < formula.size() ? "..." : "", cause));
   }
@@ -70,7 +70,7 @@ struct Stack {
     std::vector<std::string> known;
     known.reserve(map.size());
     for (const auto& entry : map) known.push_back(entry.first);
-    fail(name.data(), text("unknown {} '{:.64}'; {}", kind, name, suggestion(name, known)));
+    fail(name, text("unknown {} '{:.64}'; {}", kind, name, suggestion(name, known)));
   }
 };
 
@@ -112,22 +112,22 @@ struct Formula : peg::seq<peg::pad<Sum, peg::space>, peg::sor<peg::eof, NoEnd>> 
 template <class Rule>
 using On = std::type_identity<Rule>;
 
-void act(On<NoOperand>, std::string_view at, Stack& s) { s.fail(at.data(), "expected a number, a name or '('"); }
-void act(On<NoClosing>, std::string_view at, Stack& s) { s.fail(at.data(), "expected an operator or ')'"); }
-void act(On<NoEnd>, std::string_view at, Stack& s) { s.fail(at.data(), "expected an operator, such as *"); }
+void act(On<NoOperand>, std::string_view at, Stack& s) { s.fail(at, "expected a number, a name or '('"); }
+void act(On<NoClosing>, std::string_view at, Stack& s) { s.fail(at, "expected an operator or ')'"); }
+void act(On<NoEnd>, std::string_view at, Stack& s) { s.fail(at, "expected an operator, such as *"); }
 void act(On<Leave>, std::string_view, Stack& s) { --s.depth; }
 void act(On<Opening>, std::string_view, Stack& s) { s.calls.push_back(s.values.size()); }
 void act(On<Negated>, std::string_view, Stack& s) { s.values.back() = -s.values.back(); }
 
 void act(On<Enter>, std::string_view at, Stack& s) {
   if (++s.depth > limits::kExpressionDepth)
-    s.fail(at.data(), text("nested more deeply than the limit of {}", limits::kExpressionDepth));
+    s.fail(at, text("nested more deeply than the limit of {}", limits::kExpressionDepth));
 }
 
 void act(On<Number>, std::string_view digits, Stack& s) {
   double value = 0;
   if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec != std::errc())
-    s.fail(digits.data(), "this number is out of range");
+    s.fail(digits, "this number is out of range");
   s.values.emplace_back(value);
 }
 
@@ -139,7 +139,7 @@ void act(On<Call>, std::string_view call, Stack& s) {
   const std::string_view name = call.substr(0, call.find_first_of("( \t\n\r\v\f"));
   const Function function = s.look_up(kFunctions, "function", name);
   if (s.values.size() - s.calls.back() != function.arguments)
-    s.fail(call.data(), text("{} takes {}", name, function.arguments == 1 ? "one argument" : "two arguments"));
+    s.fail(call, text("{} takes {}", name, function.arguments == 1 ? "one argument" : "two arguments"));
   s.calls.pop_back();
   const Expr second = function.arguments == 2 ? s.pop() : Expr();
   s.values.back() = function.call(s.values.back(), second);

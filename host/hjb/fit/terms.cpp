@@ -55,6 +55,7 @@ std::vector<Term> Vocabulary::friction() const {
 
 std::vector<Term> Vocabulary::nonlinear(int highest_degree, Index most) const {
   std::vector<Term> terms;
+  terms.reserve(cosines_.size());
   for (const int cosine : cosines_) terms.push_back({cosine});
   for (int degree = 2; degree <= highest_degree; ++degree) {
     const double more = monomial_count(first_input_, degree) +

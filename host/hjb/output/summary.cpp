@@ -22,6 +22,7 @@ std::string against_lqr(double ratio) {
 
 std::vector<std::string> contest_lines(const Solution& solution) {
   std::vector<std::string> lines;
+  lines.reserve(solution.contenders.size());
   for (const Contender& contender : solution.contenders)
     lines.push_back(text("{:<18} {:>5.1f}% settle, score {:+.3f}%{}{}", label(contender),
                          100 * settled_share(contender.costs), 100 * contender.excess,
@@ -35,6 +36,7 @@ std::vector<std::string> gain_lines(const Policy& policy) {
   std::vector<std::string> lines;
   for (int j = 0; const Input& input : policy.problem.inputs) {
     std::vector<std::string> terms;
+    terms.reserve(gain.cols());
     for (int i = 0; const State& state : policy.problem.states)
       terms.push_back(text("{:+.4g} {}", gain(j, i++), state.name));
     lines.push_back(text("{}: {}", input.name, join(terms, "  ")));

@@ -49,7 +49,7 @@ std::string Basis::name(Index term) const {
 }
 
 std::string offset_formula(const std::string& value, double origin, double unit) {
-  const std::string offset = origin == 0 ? value : text("{} {} {}", value, origin > 0 ? '-' : '+', std::abs(origin));
+  std::string offset = origin == 0 ? value : text("{} {} {}", value, origin > 0 ? '-' : '+', std::abs(origin));
   if (unit == 1) return offset;
   return is_symbol_name(offset) ? text("{}/{}", offset, unit) : text("({})/{}", offset, unit);
 }
