@@ -284,15 +284,30 @@ TEST(RateFilter, RecoversFromAnOverflowAndFromABadPeriod) {
   EXPECT_NEAR(x[2], 5, 1e-9);
 }
 
-TEST(RateFilter, ShortensItsLagForAFastLoop) {
+/// u = -stiffness x - damping v, for dv/dt = growth v + u with v derived.
+Policy derived_rate_loop(double stiffness, double damping, double growth) {
   Policy policy = random_policy(R"(state = [{name = "x", range = [-1, 1]}, {name = "v", rate_of = "x", range = [-1, 1]}]
                                    input = [{name = "u", range = [-1, 1], trim = 0}]
                                    cost.state = "x^2")",
                                 polynomials({"x", "v"}, 1, false));
-  policy.actor.weights << -1000, -110;  // a double integrator's poles go to -10 and -100
-  policy.model = {.smooth = {polynomials({"v", "u"}, 1, false), Matrix::Identity(2, 2)}};
-  policy.derived_rates = {{"v"}, 0.002, 12};
-  EXPECT_NEAR(rate_filter(policy)->lag, 0.5 / 100, 1e-12);
+  policy.actor.weights << -stiffness, -damping;
+  policy.model = {.smooth = {polynomials({"v", "u"}, 1, false), Matrix{{1, 0}, {growth, 1}}}};
+  policy.derived_rates = {{"v"}, 0.002, 100};
+  return policy;
+}
+
+TEST(RateFilter, ShortensItsLagForAFastLoop) {
+  EXPECT_NEAR(rate_filter(derived_rate_loop(1000, 110, 0))->lag, 0.5 / 100, 1e-12);  // the poles are -10 and -100
+}
+
+TEST(RateFilter, KeepsASlowLoopAroundAnUnstablePlantStable) {
+  Filter filter(derived_rate_loop(1, 12, 10));  // both poles are -1
+  double x = 0.01, v = 0;
+  for (int k = 0; k < 5000; ++k) {
+    v += 0.002 * (10 * v - x - 12 * filter({x, 0}, 0.002)[1]);
+    x += 0.002 * v;
+  }
+  EXPECT_LT(std::abs(x), 1e-4);
 }
 
 /// Flies a QUBE-Servo's rotary pendulum for 4 s at 500 Hz, from encoders of 2048 counts a turn. For each start it

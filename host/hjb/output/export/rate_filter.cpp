@@ -7,25 +7,39 @@ namespace {
 
 /// The most phase, in radians, that the filter may lose at the closed loop's fastest pole.
 constexpr double kPhaseLoss = 0.5;
+constexpr double kLagMargin = 2;  // the loop must stay stable with a lag this many times as long
 constexpr int kMemoryPerRate = 5;
 
-/// The largest magnitude of a closed-loop pole at the set point, on the fitted model.
-double fastest_pole(const Policy& policy) {
-  const Problem& problem = policy.problem;
+/// The closed loop's Jacobian at the set point, on the fitted model. The controller sees each of the `lagged` rates
+/// through the filter's two lags, which are further states.
+Matrix loop_matrix(const Policy& policy, const std::vector<int>& lagged = {}, double lag = 0) {
   Graph graph;
-  const Exprs x = graph.inputs(problem.states.size());
-  Exprs slopes;
-  for (const Expr rate : policy.model->smooth(symbols(problem, x, control(policy, x))))
-    append(slopes, gradient(rate, x));
-  const Vector setpoint = problem.setpoint();
-  const Vector jacobian = to_vector(Evaluator(graph.compile(slopes))(std::span(setpoint.data(), x.size())));
-  return jacobian.allFinite() ? eigenvalues(jacobian.reshaped(x.size(), x.size())).cwiseAbs().maxCoeff() : 0;
+  const Exprs x = graph.inputs(policy.problem.states.size());
+  Exprs states = x, seen = x, lag_rates;
+  for (const int rate : lagged)
+    for (const Expr next : graph.inputs(2)) {
+      lag_rates.push_back((seen[rate] - next) * 2 / lag);
+      states.push_back(seen[rate] = next);
+    }
+  Exprs rates = policy.model->smooth(symbols(policy.problem, x, control(policy, seen))), slopes;
+  append(rates, lag_rates);
+  for (const Expr rate : rates) append(slopes, gradient(rate, states));
+  Vector rest = Vector::Zero(std::ssize(states));
+  rest.head(x.size()) = policy.problem.setpoint();
+  return to_vector(Evaluator(graph.compile(slopes))(as_span(rest))).reshaped(rest.size(), rest.size());
 }
 
 /// The half width of the logs' filter reflects their noise. A lag as long smooths as much, if the loop can bear it.
-double choose_lag(const Policy& policy) {
-  const double smooth = policy.derived_rates.half_width * policy.derived_rates.period;
-  return policy.model ? std::min(smooth, kPhaseLoss / fastest_pole(policy)) : smooth;
+double choose_lag(const Policy& policy, const std::vector<int>& derived) {
+  const double period = policy.derived_rates.period;
+  double lag = policy.derived_rates.half_width * period;
+  if (!policy.model) return lag;
+  const Matrix loop = loop_matrix(policy);
+  if (!loop.allFinite()) return lag;
+  lag = std::min(lag, kPhaseLoss / eigenvalues(loop).cwiseAbs().maxCoeff());
+  // The difference and the held input add half a period each.
+  while (lag > period / 8 && growth_rate(loop_matrix(policy, derived, kLagMargin * lag + period)) >= 0) lag *= 0.8;
+  return lag;
 }
 
 /// The rate of `state` from one more `sample` of it. Appends the next values of its `memory` to `next`.
@@ -67,7 +81,8 @@ std::optional<RateFilter> rate_filter(const Policy& policy) {
   const Problem& problem = policy.problem;
   const std::vector<int> derived = derived_in_order(policy);
   if (derived.empty()) return {};
-  RateFilter filter{policy.derived_rates.period, choose_lag(policy), kMemoryPerRate * static_cast<int>(derived.size())};
+  RateFilter filter{policy.derived_rates.period, choose_lag(policy, derived),
+                    kMemoryPerRate * static_cast<int>(derived.size())};
   Graph graph;
   Exprs x = graph.inputs(problem.states.size()), next;
   const Exprs memory = graph.inputs(filter.memory);
