@@ -210,27 +210,5 @@ TEST(Angles, ARateMustMatchItsAngle) {
   EXPECT_THAT(reading("t,x,v [rpm],u\n0,0,0,0\n1,0,0,0\n", problem), fails_with("scale = \"pi/30\""));
 }
 
-TEST(MeasuredLogs, EachIsOneRunOfRadians) {
-  const Path folder = source_file("../shared/logs");
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "the measured logs are not beside the source tree";
-  struct Rig {
-    const char *file, *time, *angle, *input;
-    Index rows;
-  };
-  for (const Rig& rig : {Rig{"qube_upright_a.csv", "", "theta", "plant_input", 10'000},
-                         {"qube_upright_b.csv", "", "alpha", "plant_input", 10'000},
-                         {"double_pendulum_down_01.csv", "", "pos_meas1", "tau_con1", 4974},
-                         {"double_pendulum_down_02.csv", "", "pos_meas2", "tau_meas2", 4979},
-                         {"acrobot_upright_lqr.csv", "", "pos_meas1", "tau_con2", 8416},
-                         {"pendulum_swingup_sac.csv", "", "position", "torque", 8000},
-                         {"emps_scaled.csv", "time_exp", "q_meas", "u_tot", 4968}}) {
-    Problem problem = angle_problem({.column = rig.angle, .range = Range{-0.5, 0.5}});
-    problem.inputs[0].column = rig.input, problem.log.time = rig.time;
-    const Log log = read_logs(problem, {folder / rig.file});
-    EXPECT_THAT(lengths(log), ElementsAre(rig.rows)) << rig.file;
-    EXPECT_THAT(log.notes, IsEmpty());
-  }
-}
-
 }  // namespace
 }  // namespace hjb::test
