@@ -10,6 +10,7 @@ namespace hjb {
 Json json_list(const Vector& vector) { return std::vector<double>(vector.begin(), vector.end()); }
 
 Json json_rows(const Matrix& matrix) {
+  if (matrix.cols() == 0) return std::vector(matrix.rows(), Json::array());  // Eigen would offset a null pointer
   Json rows = Json::array();
   for (const auto& row : matrix.rowwise()) rows.push_back(json_list(row));
   return rows;
