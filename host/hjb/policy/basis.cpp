@@ -110,6 +110,7 @@ Expr Features::dot(std::span<const Expr> weights) const {
 }
 
 Exprs Expansion::operator()(const Symbols& symbols) const {
+  if (basis.size() == 0) return Exprs(weights.rows());
   const Features features(basis, symbols);
   Exprs functions;
   for (const auto& row : weights.rowwise()) functions.push_back(features.dot(constants(Vector(row))));
