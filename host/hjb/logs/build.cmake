@@ -1,15 +1,17 @@
-# Programs link matio statically: the shared library loads some thirty others at each start. Debian's archives are not
-# position-independent, so a shared module links the shared library.
+# Programs link matio statically where they can: the shared library loads some thirty others at each start. Some builds of
+# HDF5 need curl too, and Debian's archives are not position-independent, so a shared module links the shared library.
 find_library(MATIO_SHARED matio REQUIRED)
-find_library(MATIO_ARCHIVE libmatio.a)
-find_library(HDF5_ARCHIVE libhdf5_serial.a)
-set(shared ${MATIO_SHARED} z)
-set(matio ${shared})
-if(MATIO_ARCHIVE AND HDF5_ARCHIVE)
-  set(archives ${MATIO_ARCHIVE} ${HDF5_ARCHIVE} -l:libsz.a -l:libaec.a -l:libz.a)
+set(matio ${MATIO_SHARED} z)
+set(archives -l:libmatio.a -l:libhdf5_serial.a -l:libsz.a -l:libaec.a -l:libz.a)
+include(CheckCXXSourceCompiles)
+block()
+  set(CMAKE_REQUIRED_LIBRARIES ${archives})
+  check_cxx_source_compiles("#include <matio.h>\nint main() { return Mat_Close(Mat_Open(\"\", 0)); }" HJB_STATIC_MATIO)
+endblock()
+if(HJB_STATIC_MATIO)
   set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
   list(TRANSFORM archives REPLACE ".+" "$<${is_program}:\\0>")
-  list(TRANSFORM shared REPLACE ".+" "$<$<NOT:${is_program}>:\\0>")
-  set(matio ${archives} ${shared})
+  list(TRANSFORM matio REPLACE ".+" "$<$<NOT:${is_program}>:\\0>")
+  list(PREPEND matio ${archives})
 endif()
 target_link_libraries(hjb INTERFACE ${matio})

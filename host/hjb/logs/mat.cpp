@@ -20,7 +20,7 @@ using Variable = std::unique_ptr<matvar_t, decltype(&Mat_VarFree)>;
 std::mutex matio_mutex;
 std::string matio_complaint;
 
-void note_complaint(int level, char* message) {
+void note_complaint(int level, const char* message) {
   if (level <= (MATIO_LOG_LEVEL_CRITICAL) && matio_complaint.empty()) matio_complaint = printable(message);
 }
 
@@ -123,7 +123,7 @@ void require_whole_variables(const Path& path) {
 /// Leaves out any variable that matio complains of, and says so in `remark`.
 std::vector<Variable> read_variables(const Path& path, std::string& remark) {
   const std::scoped_lock lock(matio_mutex);
-  Mat_LogInitFunc("hjb", note_complaint);
+  Mat_LogInitFunc("hjb", [](int level, auto* message) { note_complaint(level, message); });  // const in newer matio
   const std::unique_ptr<mat_t, decltype(&Mat_Close)> file(Mat_Open(path.c_str(), MAT_ACC_RDONLY), Mat_Close);
   if (!file) throw InputError("it is damaged or is not a .mat file");
   if (Mat_GetVersion(file.get()) == MAT_FT_MAT5) require_whole_variables(path);
