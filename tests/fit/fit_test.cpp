@@ -71,7 +71,7 @@ TEST(Fit, DropsIsolatedSpikes) {
   LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
   log.values(1234, 2) = 9999, log.values(5678, 2) = -50, log.values(7001, 3) = 1e6;
   const Fit fit = fit_of(problem, {log});
-  EXPECT_THAT(fit.notes, ::testing::Contains(HasSubstr("3 rows hold an isolated spike")));
+  EXPECT_THAT(fit.notes, ::testing::Contains(HasSubstr("3 rows with an isolated spike")));
   EXPECT_LT(model_error(problem, fit), 0.02);
 }
 

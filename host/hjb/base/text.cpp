@@ -51,4 +51,8 @@ std::string bytes_in_words(double bytes) {
   return bytes < 1e9 ? text("{:.1f} MB", bytes / 1e6) : text("{:.1f} GB", bytes / 1e9);
 }
 
+std::string counted(std::int64_t count, std::string_view noun) {
+  return text("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace hjb

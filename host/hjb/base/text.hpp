@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <cstdint>
 
 #include <string>
 #include <string_view>
@@ -24,5 +25,8 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
 
 /// A size such as "3.2 GB".
 std::string bytes_in_words(double bytes);
+
+/// Such as "1 row" or "2 rows".
+std::string counted(std::int64_t count, std::string_view noun);
 
 }  // namespace hjb

@@ -241,17 +241,17 @@ class Search {
 
 std::vector<std::string> describe(const Fit& fit, const Problem& asked, const Log& log) {
   const Series& series = fit.data->series();
-  std::vector<std::string> notes{text("{} rows in {} run{}, at steps of {:.4g} s", log.values.rows(), log.runs.size(),
-                                      log.runs.size() == 1 ? "" : "s", series.step)};
+  std::vector<std::string> notes{
+      text("{} rows in {}, at steps of {:.4g} s", log.values.rows(), counted(log.runs.size(), "run"), series.step)};
   notes.insert(notes.end(), log.notes.begin(), log.notes.end());
   const auto long_enough = std::ranges::count_if(
       series.runs, [&](const Run& run) { return run.count > fit.shape.steps + std::abs(fit.shape.delay); });
   if (long_enough < std::ssize(log.runs))
-    notes.push_back(text("{} runs are shorter than a window, and are not used", std::ssize(log.runs) - long_enough));
+    notes.push_back(text("left out {} shorter than a window", counted(log.runs.size() - long_enough, "run")));
   notes.push_back(text("{} windows of {} steps", fit.windows, fit.shape.steps));
   if (fit.shape.delay != 0)
-    notes.push_back(
-        text("the inputs act after a delay of {} rows ({:.4g} s)", fit.shape.delay, fit.shape.delay * series.step));
+    notes.push_back(text("the inputs act after a delay of {} ({:.4g} s)", counted(fit.shape.delay, "row"),
+                         fit.shape.delay * series.step));
   if (!fit.derived_rates.states.empty()) notes.push_back("derived rates: " + join(fit.derived_rates.states));
   for (int i = 0; const State& state : fit.problem.states)
     if (const auto& range = asked.states[i++].range; range && range != state.range)

@@ -77,7 +77,7 @@ void drop_glitches(const Problem& problem, Log& log) {
       start = end + 1;
     }
   log.runs = std::move(runs);
-  log.notes.push_back(text("{} rows hold an isolated spike, and are dropped", glitches.size()));
+  log.notes.push_back(text("dropped {} with an isolated spike", counted(glitches.size(), "row")));
 }
 
 void survey_signals(const Problem& problem, const Series& series, const std::vector<bool>& has_column) {

@@ -155,8 +155,6 @@ std::vector<std::string> words_of(std::string_view heading) {
   return words;
 }
 
-std::string counted(size_t count, std::string_view noun) { return text("{} {}{}", count, noun, count == 1 ? "" : "s"); }
-
 std::string printable(std::string_view bytes) {
   constexpr size_t kLongest = 60;
   std::string shown(bytes.substr(0, kLongest));

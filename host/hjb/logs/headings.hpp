@@ -54,9 +54,6 @@ std::string lower_case(std::string_view words);
 /// The runs of letters in a heading, in lower case.
 std::vector<std::string> words_of(std::string_view heading);
 
-/// Such as "1 row" or "2 rows".
-std::string counted(size_t count, std::string_view noun);
-
 /// Text from a file, cut short and without control characters, for a message.
 std::string printable(std::string_view bytes);
 
