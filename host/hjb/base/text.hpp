@@ -2,8 +2,8 @@
 #pragma once
 
 #include <fmt/core.h>
-#include <cstdint>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
