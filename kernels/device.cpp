@@ -1,8 +1,8 @@
 #include "device.hpp"
 
 #include <algorithm>
-#include <chrono>
 
+#include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
 
 namespace hjb::gpu {
@@ -70,11 +70,11 @@ cusolverDnHandle_t Device::solver() {
 cudaLibrary_t Device::load(const std::string& source) {
   auto& loaded = libraries_[source];
   if (cudaLibrary_t library = nullptr; !loaded) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     const std::string image = compiler_.compile(source);
     HJB_CHECK(cudaLibraryLoadData(&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
     loaded.reset(library);
-    compile_seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    compile_seconds_ += stopwatch.seconds();
   }
   return loaded.get();
 }

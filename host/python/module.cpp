@@ -96,11 +96,7 @@ void bind_policy(nb::module_& module) {
       .def("export", [](const Policy& policy, const Path& path, const std::string& name, bool float32,
                         bool keep_rejected) { export_policy(policy, path, {name, float32, keep_rejected}); })
       .def("controller", [](const Policy& policy) { return Function(guarded_controller(policy)); })
-      .def("critic", [](const Policy& policy) {
-        Graph graph;
-        const Exprs x = graph.inputs(policy.problem.states.size());
-        return Function(graph.compile(policy.critic(symbols(policy.problem, x))));
-      });
+      .def("critic", [](const Policy& policy) { return Function(value_function(policy)); });
 }
 
 void bind_learning(nb::module_& module) {
@@ -201,7 +197,7 @@ void bind_online(nb::module_& module) {
       .def("status", [](SharedLearner& learner) { return learner->status(); })
       .def("value", [](SharedLearner& learner) { return learner->value(); })
       .def("weights", [](SharedLearner& learner) { return learner->weights(); })
-      .def("terms", [](SharedLearner& learner) { return term_names(learner->task().critic_basis); });
+      .def("terms", [](SharedLearner& learner) { return learner->task().critic_basis.names(); });
 }
 
 }  // namespace

@@ -38,9 +38,7 @@ class CpuBackend : public Backend {
   CpuBackend(int threads, const Simd& simd) : threads_(threads > 0 ? threads : omp_get_max_threads()), simd_(simd) {}
 
   std::string name() const override { return "cpu"; }
-  std::string description() const override {
-    return text("{} thread{}, {}", threads_, threads_ == 1 ? "" : "s", simd_.name);
-  }
+  std::string description() const override { return text("{}, {}", counted(threads_, "thread"), simd_.name); }
   double slice_work() const override { return 2e10; }
   /// Making a sample again adds only about a third to its row and products, so a huge table would buy little.
   double table_budget() const override { return std::min(2e9, Backend::table_budget()); }

@@ -11,16 +11,6 @@ namespace {
 
 constexpr double kDeclaredReach = 20;
 
-/// The Jacobian of `function` at `point`.
-Matrix differentiate(const std::function<Exprs(const Exprs&)>& function, const Vector& point) {
-  Graph graph;
-  const Exprs x = graph.inputs(point.size());
-  Exprs slopes;
-  for (const Expr value : function(x)) append(slopes, gradient(value, x));
-  Evaluator evaluate(graph.compile(slopes));
-  return Matrix::Map(evaluate(as_span(point)).data(), point.size(), std::ssize(slopes) / point.size()).transpose();
-}
-
 /// The Q of z' Q z. A small share of the cost at the ends of the ranges is added, so that no state goes unseen.
 Matrix cost_curvature(const Problem& problem) {
   const Vector box = problem.box();
@@ -38,18 +28,30 @@ Matrix cost_curvature(const Problem& problem) {
   return q;
 }
 
-Vector input_weights(const Problem& problem) {
-  return Vector::NullaryExpr(problem.input_count(), [&](Index j) { return problem.inputs[j].weight; });
-}
-
 }  // namespace
 
 Dynamics declared(const Problem& problem) {
   return [problem](const Exprs& x, const Exprs& u) { return declared_dynamics(problem, x, u); };
 }
 
+Dynamics known_dynamics(const Problem& problem, const Policy& policy) {
+  if (problem.has_dynamics()) return declared(problem);
+  if (policy.model) return [&policy](const Exprs& x, const Exprs& u) { return (*policy.model)(policy.problem, x, u); };
+  if (policy.problem.has_dynamics()) return declared(policy.problem);
+  throw InputError("there is nothing to simulate: the problem declares no dynamics, and the policy holds no model");
+}
+
 Dynamics frictionless(const Problem& problem, const Model& model) {
   return [problem, smooth = model.smooth](const Exprs& x, const Exprs& u) { return smooth(symbols(problem, x, u)); };
+}
+
+Matrix differentiate(const std::function<Exprs(const Exprs&)>& function, const Vector& point) {
+  Graph graph;
+  const Exprs x = graph.inputs(point.size());
+  Exprs slopes;
+  for (const Expr value : function(x)) append(slopes, gradient(value, x));
+  Evaluator evaluate(graph.compile(slopes));
+  return Matrix::Map(evaluate(as_span(point)).data(), point.size(), std::ssize(slopes) / point.size()).transpose();
 }
 
 Matrix jacobian(const Problem& problem, const std::function<Exprs(const Exprs&)>& function) {
@@ -65,7 +67,7 @@ Linear linearise(const Problem& problem, const Dynamics& dynamics) {
 }
 
 std::optional<Lqr> design_lqr(const Problem& problem, const Linear& linear) {
-  const Matrix steering = input_weights(problem).cwiseInverse().asDiagonal() * linear.b.transpose();
+  const Matrix steering = problem.input_weights().cwiseInverse().asDiagonal() * linear.b.transpose();
   const std::optional<Matrix> p = solve_riccati(linear.a, linear.b * steering, cost_curvature(problem));
   if (!p) return {};
   return Lqr{-steering * *p, *p};
@@ -75,7 +77,7 @@ std::optional<Matrix> cost_of_gain(const Problem& problem, const Linear& linear,
   const Matrix closed = linear.a + linear.b * gain;
   if (growth_rate(closed) >= 0) return {};
   return solve_riccati(closed, 0 * closed,
-                       cost_curvature(problem) + gain.transpose() * input_weights(problem).asDiagonal() * gain);
+                       cost_curvature(problem) + gain.transpose() * problem.input_weights().asDiagonal() * gain);
 }
 
 double Plant::fastest_rate() const {
@@ -86,10 +88,11 @@ double Plant::fastest_rate() const {
 double Plant::slowest_rate() const { return -growth_rate(linear.a + linear.b * lqr.gain); }
 
 std::vector<Range> Plant::probing_ranges() const {
+  const double cost = cost_curvature(problem).trace();
   std::vector<Range> ranges;
   for (int j = 0; const Input& input : problem.inputs) {
     // The regulator is idle where an input has no effect at the set point, so the cost gives a scale too.
-    const double scale = std::max(lqr.gain.row(j++).norm(), std::sqrt(cost_curvature(problem).trace() / input.weight));
+    const double scale = std::max(lqr.gain.row(j++).norm(), std::sqrt(cost / input.weight));
     const auto room = [&](double limit) {
       return std::abs(limit - *input.trim) < 20 * scale ? limit
                                                         : *input.trim + std::copysign(scale, limit - *input.trim);

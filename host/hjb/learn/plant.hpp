@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "hjb/policy/model.hpp"
+#include "hjb/policy/policy.hpp"
 
 namespace hjb {
 
@@ -11,6 +11,9 @@ namespace hjb {
 using Dynamics = std::function<Exprs(const Exprs&, const Exprs&)>;
 
 Dynamics declared(const Problem& problem);
+/// The problem's declared dynamics, or else those that `policy` was solved on, with any friction. `policy` must outlive
+/// them. Throws InputError if there are none.
+Dynamics known_dynamics(const Problem& problem, const Policy& policy);
 /// A fitted model without its friction, which is what controllers are designed for.
 Dynamics frictionless(const Problem& problem, const Model& model);
 
@@ -20,6 +23,9 @@ struct Linear {
 };
 
 Linear linearise(const Problem& problem, const Dynamics& dynamics);
+
+/// The Jacobian of `function` at `point`.
+Matrix differentiate(const std::function<Exprs(const Exprs&)>& function, const Vector& point);
 
 /// The Jacobian of a function of x with respect to z, at the set point.
 Matrix jacobian(const Problem& problem, const std::function<Exprs(const Exprs&)>& function);

@@ -14,13 +14,6 @@ constexpr double kMostSteps = 1e6;
 constexpr double kAtRest = 1e-5;                    // of the start's distance, where the rest of the cost is negligible
 constexpr double kSettled = 0.02, kDiverged = 1e3;  // in boxes
 
-Dynamics dynamics_for(const Problem& problem, const Policy& policy) {
-  if (problem.has_dynamics()) return declared(problem);
-  if (policy.model) return [&](const Exprs& x, const Exprs& u) { return (*policy.model)(problem, x, u); };
-  if (policy.problem.has_dynamics()) return declared(policy.problem);
-  throw InputError("there is nothing to simulate: the problem declares no dynamics, and the policy holds no model");
-}
-
 }  // namespace
 
 Simulation simulate(const Problem& asked, const Policy& policy, const Vector& start, double duration) {
@@ -28,7 +21,7 @@ Simulation simulate(const Problem& asked, const Policy& policy, const Vector& st
   const int n = problem.state_count(), m = problem.input_count();
   if (start.size() != n || !start.allFinite())
     throw InputError(text("the start needs {} finite numbers, for {}", n, join(problem.state_names())));
-  const Dynamics dynamics = dynamics_for(problem, policy);
+  const Dynamics dynamics = known_dynamics(problem, policy);
 
   const Linear linear = linearise(problem, dynamics);
   const Matrix closed = linear.a + linear.b * linear_gain(problem, policy.actor);

@@ -127,13 +127,12 @@ Index steps_of_episode(const Problem& problem, const EpisodeOptions& options) {
 Summary run_episodes(Learner& learner, const EpisodeOptions& options) {
   const Task& task = learner.task();
   Runner runner(learner, options, steps_of_episode(task.problem, options));
-  Summary summary{learner.method(), task.problem.state_names(), task.problem.input_names(),
-                  term_names(task.critic_basis)};
+  Summary summary{learner.method(), task.problem.state_names(), task.problem.input_names(), task.critic_basis.names()};
   if (learner.method() == Method::paper) summary.multipliers.emplace_back("Bellman equality");
   for (const Limit& limit : task.limits) summary.multipliers.push_back(limit.formula);
   for (int number = 0; number < options.episodes && (number == 0 || !summary.diverged()); ++number)
     summary.episodes.push_back(runner.run(number));
-  summary.drift_terms = term_names(task.drift_basis), summary.drift_weights = learner.model().drift_weights();
+  summary.drift_terms = task.drift_basis.names(), summary.drift_weights = learner.model().drift_weights();
   summary.trace = runner.take_trace();
   return summary;
 }

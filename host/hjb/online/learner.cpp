@@ -22,9 +22,7 @@ Task make_task(Problem problem, const LearnerOptions& options) {
 
 /// The warm start's value function at the task's samples.
 Vector warm_values(const Task& task) {
-  Graph graph;
-  const Policy& policy = *task.warm_start;
-  Evaluator value(graph.compile(policy.critic(symbols(policy.problem, graph.inputs(task.box.size())))));
+  Evaluator value(value_function(*task.warm_start));
   return Vector::NullaryExpr(std::ssize(task.samples),
                              [&](Index k) { return value(as_span(task.setpoint + task.samples[k].offset))[0]; });
 }

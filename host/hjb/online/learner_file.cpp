@@ -57,14 +57,10 @@ Json identity(const Task& task) {
   Json ranges, limits = Json::array();
   for (const State& state : task.problem.states) ranges.push_back({state.range->low, state.range->high});
   for (const Limit& limit : task.limits) limits.push_back(limit.formula);
-  return {{"states", task.problem.state_names()},
-          {"inputs", task.problem.input_names()},
-          {"setpoint", json_list(task.setpoint)},
-          {"ranges", ranges},
-          {"step", task.problem.online.step},
-          {"critic_terms", term_names(task.critic_basis)},
-          {"drift_terms", term_names(task.drift_basis)},
-          {"limits", limits}};
+  return {{"states", task.problem.state_names()},    {"inputs", task.problem.input_names()},
+          {"setpoint", json_list(task.setpoint)},    {"ranges", ranges},
+          {"step", task.problem.online.step},        {"critic_terms", task.critic_basis.names()},
+          {"drift_terms", task.drift_basis.names()}, {"limits", limits}};
 }
 
 void require_same(const Json& saved, const std::string& key, const Json& present) {

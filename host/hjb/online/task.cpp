@@ -85,16 +85,8 @@ std::pair<Exprs, Exprs> prior_drift(const Problem& problem, const std::optional<
 
 }  // namespace
 
-std::vector<std::string> term_names(const Basis& basis) {
-  std::vector<std::string> names(basis.size());
-  for (Index term = 0; term < basis.size(); ++term) names[term] = basis.name(term);
-  return names;
-}
-
 Exprs plant_dynamics(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x, const Exprs& u) {
-  if (problem.has_dynamics()) return declared_dynamics(problem, x, u);
-  const Policy& policy = *warm_start;
-  return policy.model ? (*policy.model)(policy.problem, x, u) : declared_dynamics(policy.problem, x, u);
+  return (warm_start ? known_dynamics(problem, *warm_start) : declared(problem))(x, u);
 }
 
 Problem complete_problem(Problem problem, const std::optional<Policy>& warm_start, const Vector& start) {
@@ -139,7 +131,7 @@ Task::Task(Problem complete, std::optional<Policy> policy)
       setpoint(problem.setpoint()),
       box(problem.box()),
       trim(problem.trim()),
-      input_weights(Vector::NullaryExpr(trim.size(), [&](Index j) { return problem.inputs[j].weight; })),
+      input_weights(problem.input_weights()),
       pace(1e-3 / problem.online.step) {
   check_settings(problem);
   critic_basis = choose_critic_basis(problem, warm_start);

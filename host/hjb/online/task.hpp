@@ -47,8 +47,6 @@ Problem complete_problem(Problem problem, const std::optional<Policy>& warm_star
 /// dx/dt as the problem declares it, or else by the model that the warm start was solved on.
 Exprs plant_dynamics(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x, const Exprs& u);
 
-std::vector<std::string> term_names(const Basis& basis);
-
 class Task {
  public:
   /// `problem` is complete. Throws InputError for a setting, a basis or a constraint that the learner cannot use.

@@ -48,6 +48,12 @@ std::string Basis::name(Index term) const {
   return powers.empty() ? "1" : join(powers, "*");
 }
 
+std::vector<std::string> Basis::names() const {
+  std::vector<std::string> all(terms.size());
+  for (Index term = 0; term < size(); ++term) all[term] = name(term);
+  return all;
+}
+
 std::string offset_formula(const std::string& value, double origin, double unit) {
   std::string offset = origin == 0 ? value : text("{} {} {}", value, origin > 0 ? '-' : '+', std::abs(origin));
   if (unit == 1) return offset;

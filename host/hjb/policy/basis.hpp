@@ -31,6 +31,7 @@ struct Basis {
   int degree() const { return terms.empty() ? 0 : static_cast<int>(std::ranges::max(terms, {}, &Term::size).size()); }
   /// A term as a formula, such as "x1^2*x2", leaving out any tempering.
   std::string name(Index term) const;
+  std::vector<std::string> names() const;
 };
 
 /// A formula for value - origin, over `unit`.

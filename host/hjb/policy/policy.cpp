@@ -28,6 +28,11 @@ Program guarded_controller(const Policy& policy, const std::vector<Range>& limit
   return graph.compile(u);
 }
 
+Program value_function(const Policy& policy) {
+  Graph graph;
+  return graph.compile(policy.critic(symbols(policy.problem, graph.inputs(policy.problem.states.size()))));
+}
+
 void require_same_plant(const Problem& problem, const Policy& policy) {
   const Problem& own = policy.problem;
   if (problem.state_names() != own.state_names() || problem.input_names() != own.input_names())

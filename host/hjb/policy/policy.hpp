@@ -43,6 +43,9 @@ Exprs control(const Policy& policy, const Exprs& x);
 /// not finite. `limits` replaces the inputs' ranges if given, for a narrower number format.
 Program guarded_controller(const Policy& policy, const std::vector<Range>& limits = {});
 
+/// The critic's V(x).
+Program value_function(const Policy& policy);
+
 /// Throws InputError unless `problem` has the policy's states and inputs, in order, and its set point.
 void require_same_plant(const Problem& problem, const Policy& policy);
 

@@ -15,9 +15,8 @@ constexpr std::string_view kKind = "hjb policy";
 
 Json to_json(const Expansion& expansion) {
   const Basis& basis = expansion.basis;
-  Json names = Json::array();
-  for (Index term = 0; term < basis.size(); ++term) names.push_back(basis.name(term));
-  return {{"names", names},
+
+  return {{"names", basis.names()},
           {"weights", json_rows(expansion.weights)},
           {"factors", basis.factors},
           {"terms", basis.terms},

@@ -29,6 +29,8 @@ std::vector<std::string> Problem::input_names() const {
 Vector Problem::setpoint() const { return collect<Vector>(states, &State::setpoint); }
 Vector Problem::box() const { return collect<Vector>(states, &State::box); }
 
+Vector Problem::input_weights() const { return collect<Vector>(inputs, &Input::weight); }
+
 Vector Problem::trim() const {
   return collect<Vector>(inputs, [](const Input& input) { return input.trim.value(); });
 }

@@ -132,6 +132,7 @@ struct Problem {
   /// These two need every range, and every trim, to be known.
   Vector box() const;
   Vector trim() const;
+  Vector input_weights() const;
 
   void keys(auto& key) {
     key("parameters", parameters), key("state", states), key("input", inputs), key("cost", cost), key("log", log);

@@ -1,6 +1,7 @@
 #include "hjb/output/export/rate_filter.hpp"
 
 #include "hjb/base/linalg.hpp"
+#include "hjb/learn/plant.hpp"
 
 namespace hjb {
 namespace {
@@ -13,20 +14,23 @@ constexpr int kMemoryPerRate = 5;
 /// The closed loop's Jacobian at the set point, on the fitted model. The controller sees each of the `lagged` rates
 /// through the filter's two lags, which are further states.
 Matrix loop_matrix(const Policy& policy, const std::vector<int>& lagged = {}, double lag = 0) {
-  Graph graph;
-  const Exprs x = graph.inputs(policy.problem.states.size());
-  Exprs states = x, seen = x, lag_rates;
-  for (const int rate : lagged)
-    for (const Expr next : graph.inputs(2)) {
-      lag_rates.push_back((seen[rate] - next) * 2 / lag);
-      states.push_back(seen[rate] = next);
-    }
-  Exprs rates = policy.model->smooth(symbols(policy.problem, x, control(policy, seen))), slopes;
-  append(rates, lag_rates);
-  for (const Expr rate : rates) append(slopes, gradient(rate, states));
-  Vector rest = Vector::Zero(std::ssize(states));
-  rest.head(x.size()) = policy.problem.setpoint();
-  return to_vector(Evaluator(graph.compile(slopes))(as_span(rest))).reshaped(rest.size(), rest.size());
+  const Problem& problem = policy.problem;
+  const auto loop = [&](const Exprs& states) {
+    const Exprs x(states.begin(), states.begin() + problem.state_count());
+    Exprs seen = x, lag_rates;
+    for (const int rate : lagged)
+      for (int stage = 0; stage < 2; ++stage) {
+        const Expr next = states[x.size() + lag_rates.size()];
+        lag_rates.push_back((seen[rate] - next) * 2 / lag);
+        seen[rate] = next;
+      }
+    Exprs rates = policy.model->smooth(symbols(problem, x, control(policy, seen)));
+    append(rates, lag_rates);
+    return rates;
+  };
+  Vector rest = Vector::Zero(problem.state_count() + 2 * std::ssize(lagged));
+  rest.head(problem.state_count()) = problem.setpoint();
+  return differentiate(loop, rest);
 }
 
 /// The half width of the logs' filter reflects their noise. A lag as long smooths as much, if the loop can bear it.
@@ -43,8 +47,7 @@ double choose_lag(const Policy& policy, const std::vector<int>& derived) {
 }
 
 /// The rate of `state` from one more `sample` of it. Appends the next values of its `memory` to `next`.
-Expr differentiate(const State& state, Expr sample, Expr period, double lag, std::span<const Expr> memory,
-                   Exprs& next) {
+Expr filter_rate(const State& state, Expr sample, Expr period, double lag, std::span<const Expr> memory, Exprs& next) {
   const Expr started = memory[0], last = memory[1], skipped = memory[2], rough = memory[3], smooth = memory[4];
   const Expr is_timed = less(0, period) * is_finite(period), is_good = is_timed * is_finite(sample);
   const Expr elapsed = skipped + select(is_timed, period, 0);
@@ -90,7 +93,7 @@ std::optional<RateFilter> rate_filter(const Policy& policy) {
   for (const int rate : derived) {
     const int base = problem.find_state(problem.states[rate].rate_of);
     x[rate] =
-        differentiate(problem.states[base], x[base], period, filter.lag, std::span(memory).subspan(next.size()), next);
+        filter_rate(problem.states[base], x[base], period, filter.lag, std::span(memory).subspan(next.size()), next);
   }
   append(x, next);
   filter.step = graph.compile(x);

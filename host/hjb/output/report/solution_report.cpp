@@ -95,7 +95,7 @@ std::vector<std::string> short_term_names(const Problem& problem, Basis basis) {
   for (const State& state : problem.states)
     for (const double unit : {1.0, state.box()})
       std::ranges::replace(basis.factors, offset_formula(state.name, state.setpoint, unit), state.name);
-  return online::term_names(basis);
+  return basis.names();
 }
 
 /// `weights_of` gives an iterate's weights. A basis that grew had none for its later terms at first.
@@ -202,8 +202,7 @@ void add_slices(Page& page, const Solution& solution) {
                       input.range});
     if (problem.state_count() > 1) charts.push_back(own.map(input.name, input.trim));
   }
-  Graph graph;
-  Slices value(problem, graph.compile(policy.critic(symbols(policy.problem, graph.inputs(problem.states.size())))), 0);
+  Slices value(problem, value_function(policy), 0);
   charts.push_back(problem.state_count() > 1
                        ? value.map("Value", std::nullopt)
                        : Chart{"Value", {problem.states[0].name}, {}, {own_line(value.grid(0), value.line(0))}});
