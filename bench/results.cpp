@@ -4,7 +4,7 @@
 
 #include "hjb/base/json.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/output/chart.hpp"
+#include "hjb/report/chart.hpp"
 
 namespace hjb::bench {
 namespace {

@@ -6,11 +6,11 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/learn/closed_loop.hpp"
-#include "hjb/learn/policy_iteration.hpp"
-#include "hjb/learn/record.hpp"
-#include "hjb/learn/refine.hpp"
+#include "hjb/design/closed_loop.hpp"
+#include "hjb/design/policy_iteration.hpp"
+#include "hjb/design/refine.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/verify/record.hpp"
 
 namespace hjb::bench {
 namespace {

@@ -2,9 +2,9 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # The library. Each folder depends only on those before it.
-add_library(hjb STATIC)
+add_library(hjb STATIC hjb/solve.cpp)
 add_library(hjb::hjb ALIAS hjb)
-foreach(folder base expression problem policy logs backend fit learn online output)
+foreach(folder base expression backend problem logs system identify control design verify online export report)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS hjb/${folder}/*.cpp)
   target_sources(hjb PRIVATE ${sources})
   include(hjb/${folder}/build.cmake OPTIONAL)
@@ -13,6 +13,8 @@ target_include_directories(hjb PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_D
 target_compile_features(hjb PUBLIC cxx_std_20)
 target_compile_definitions(hjb PUBLIC EIGEN_DONT_PARALLELIZE)
 target_compile_options(hjb PRIVATE -fno-math-errno)
+target_precompile_headers(hjb PRIVATE <Eigen/Core> <filesystem> <map> <memory> <optional> <ranges> <span>
+                          <unordered_map> <variant>)
 target_link_libraries(hjb PUBLIC Eigen3::Eigen PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -11,11 +11,14 @@ target_compile_definitions(test_support PUBLIC HJB_SOURCE_DIR="${PROJECT_SOURCE_
 target_compile_options(test_support PUBLIC -O0)  # tests compile faster so, and the library does the work
 target_link_libraries(test_support PUBLIC hjb GTest::gmock GTest::gtest_main rapidcheck)
 
-foreach(folder core logs backend kernels fit learn online output cli)
+target_precompile_headers(test_support PRIVATE <Eigen/Core> <filesystem> <gmock/gmock.h> <rapidcheck.h>)
+
+foreach(folder core logs backend kernels identify design online output cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})
     target_link_libraries(${folder}_tests PRIVATE test_support)
+    target_precompile_headers(${folder}_tests PRIVATE <Eigen/Core> <filesystem> <gmock/gmock.h> <rapidcheck.h>)
     add_dependencies(${folder}_tests hjb_cli)
     include(${folder}/build.cmake OPTIONAL)
     gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})

@@ -1,7 +1,7 @@
-#include "hjb/output/export/export.hpp"
+#include "hjb/export/export.hpp"
 
 #include "cli/commands.hpp"
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
 
 namespace hjb::cli {
 namespace {

@@ -8,11 +8,11 @@
 #include "cli/commands.hpp"
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/control/policy_file.hpp"
 #include "hjb/online/episodes.hpp"
 #include "hjb/online/stream.hpp"
-#include "hjb/output/report/report.hpp"
-#include "hjb/policy/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/report/report.hpp"
 
 namespace hjb::cli {
 namespace {

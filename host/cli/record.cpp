@@ -1,4 +1,4 @@
-#include "hjb/learn/record.hpp"
+#include "hjb/verify/record.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/session.hpp"

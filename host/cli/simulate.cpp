@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
-#include "hjb/output/summary.hpp"
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/report/summary.hpp"
 
 namespace hjb::cli {
 namespace {

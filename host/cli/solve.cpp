@@ -5,10 +5,10 @@
 #include "cli/commands.hpp"
 #include "cli/session.hpp"
 #include "hjb/base/error.hpp"
-#include "hjb/output/report/report.hpp"
-#include "hjb/output/summary.hpp"
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/report/report.hpp"
+#include "hjb/report/summary.hpp"
 
 namespace hjb::cli {
 namespace {

@@ -6,22 +6,22 @@
 #include "hjb/base/version.hpp"
 
 // From a problem and logs to a checked policy: load_problem, record, solve, check.
-#include "hjb/learn/record.hpp"
-#include "hjb/learn/solve.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/solve.hpp"
+#include "hjb/verify/record.hpp"
 
 // Keeping and running it: save_policy, load_policy, guarded_controller with Evaluator or evaluate_rows, simulate.
 #include "hjb/backend/cpu.hpp"
-#include "hjb/learn/simulate.hpp"
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
+#include "hjb/verify/simulate.hpp"
 
 // Learning while the plant runs: online::Learner, online::run_episodes.
 #include "hjb/online/episodes.hpp"
 
 // Results: summary_text, summary_json, report_html, export_policy.
-#include "hjb/output/export/export.hpp"
-#include "hjb/output/report/report.hpp"
-#include "hjb/output/summary.hpp"
+#include "hjb/export/export.hpp"
+#include "hjb/report/report.hpp"
+#include "hjb/report/summary.hpp"
 
 #if defined(HJB_EIGEN_USES_MALLOC) && HJB_EIGEN_USES_MALLOC != EIGEN_MALLOC_ALREADY_ALIGNED
 #error "Eigen would free hjb's matrices wrongly: give this file and hjb the same -march, -mavx and -fsanitize flags"

@@ -1,7 +1,7 @@
 // Problem and policy files.
 #include <nlohmann/json.hpp>
 
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
 #include "support/support.hpp"
 

@@ -1,7 +1,7 @@
 // Saturations and bases, against their definitions.
 #include <rapidcheck.h>
 
-#include "hjb/policy/basis.hpp"
+#include "hjb/system/basis.hpp"
 #include "support/support.hpp"
 
 namespace hjb::test {

@@ -1,5 +1,5 @@
 #include "fuzz/fuzzer.hpp"
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
 
 void hjb::fuzz::read(std::string_view bytes) {
   const Policy policy = parse_policy(bytes);

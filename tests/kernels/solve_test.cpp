@@ -3,9 +3,9 @@
 
 #include "compiler.hpp"
 #include "hjb/backend/cpu.hpp"
-#include "hjb/learn/contest.hpp"
-#include "hjb/learn/record.hpp"
+#include "hjb/design/contest.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/verify/record.hpp"
 #include "programs.hpp"
 #include "source.hpp"
 #include "support/support.hpp"

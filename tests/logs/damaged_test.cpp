@@ -1,5 +1,5 @@
 // Damaged problem and policy files that once got past the readers.
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
 #include "hjb/problem/problem_file.hpp"
 #include "support/support.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/policy/policy.hpp"
+#include "hjb/control/policy.hpp"
 #include "hjb/problem/problem_file.hpp"
 #include "support/support.hpp"
 

@@ -1,9 +1,9 @@
-#include "hjb/output/export/export.hpp"
+#include "hjb/export/export.hpp"
 
 #include <rapidcheck.h>
 
-#include "hjb/output/export/rate_filter.hpp"
-#include "hjb/policy/policy_file.hpp"
+#include "hjb/control/policy_file.hpp"
+#include "hjb/export/rate_filter.hpp"
 #include "output/export_support.hpp"
 
 namespace hjb::test {

@@ -1,4 +1,4 @@
-#include "hjb/output/report/report.hpp"
+#include "hjb/report/report.hpp"
 
 #include <rapidcheck.h>
 
@@ -6,11 +6,11 @@
 #include <sstream>
 
 #include "hjb/base/text.hpp"
-#include "hjb/learn/record.hpp"
-#include "hjb/output/chart/scale.hpp"
-#include "hjb/output/chart/shapes.hpp"
-#include "hjb/output/report/comparison.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/report/chart/scale.hpp"
+#include "hjb/report/chart/shapes.hpp"
+#include "hjb/report/comparison.hpp"
+#include "hjb/verify/record.hpp"
 #include "support/support.hpp"
 
 namespace hjb::test {

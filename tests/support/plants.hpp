@@ -1,9 +1,9 @@
 // Problems and logs for the tests.
 #pragma once
 
-#include "hjb/learn/record.hpp"
-#include "hjb/policy/policy.hpp"
+#include "hjb/control/policy.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/verify/record.hpp"
 #include "support/support.hpp"
 
 namespace hjb::test {

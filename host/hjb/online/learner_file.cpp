@@ -5,8 +5,8 @@
 #include "hjb/base/json.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/control/policy_file.hpp"
 #include "hjb/online/learner.hpp"
-#include "hjb/policy/policy_file.hpp"
 
 namespace hjb::online {
 namespace {

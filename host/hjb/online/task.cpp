@@ -3,7 +3,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/learn/plant.hpp"
+#include "hjb/design/plant.hpp"
 
 namespace hjb::online {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "hjb/policy/policy.hpp"
+#include "hjb/control/policy.hpp"
 
 namespace hjb::online {
 

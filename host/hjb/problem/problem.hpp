@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,9 +30,13 @@ struct State {
   double scale = 1;            // the state is its column times this
   std::optional<Range> range;  // where the controller must work; found from the logs if absent
   double setpoint = 0;
-  bool angle = false;    // radians, equal modulo a turn
-  std::string rate_of;   // the state whose derivative this is, if any
-  std::string dynamics;  // d/dt, if declared
+  bool angle = false;           // radians, equal modulo a turn
+  std::string rate_of;          // the state whose derivative this is, if any
+  std::string dynamics;         // d/dt, if declared
+  std::optional<Range> track;   // the set point is given at run time, within this range
+  std::optional<Range> limit;   // must not be passed
+  std::optional<double> delay;  // of its sensor, in seconds; found from the logs if absent
+  bool measured = true;         // only a state with declared dynamics can lack a sensor
 
   /// The larger distance from the set point to an end of the range: the unit of the scaled state z.
   double box() const { return std::max(range->high - setpoint, setpoint - range->low); }
@@ -39,6 +44,7 @@ struct State {
   void keys(auto& key) {
     key("name", name), key("column", column), key("scale", scale), key("range", range), key("setpoint", setpoint);
     key("angle", angle), key("rate_of", rate_of), key("dynamics", dynamics);
+    key("track", track), key("limit", limit), key("delay", delay), key("measured", measured);
   }
 };
 
@@ -49,11 +55,31 @@ struct Input {
   Range range;                 // hard limits; either may be infinite
   std::optional<double> trim;  // holds the set point; found from the logs or the dynamics if absent
   double weight = 1;
+  std::optional<double> rate_limit;  // the most that it may change in a second
+  std::optional<double> delay;       // in seconds; found from the logs if absent
 
   void keys(auto& key) {
     key("name", name), key("column", column), key("scale", scale), key("range", range), key("trim", trim);
-    key("weight", weight);
+    key("weight", weight), key("rate_limit", rate_limit), key("delay", delay);
   }
+};
+
+/// A signal that is logged, and read at run time, but not controlled.
+struct Disturbance {
+  std::string name;
+  std::string column;
+  double scale = 1;
+  std::optional<Range> range;  // found from the logs if absent
+
+  double nominal() const { return std::midpoint(range->low, range->high); }
+
+  void keys(auto& key) { key("name", name), key("column", column), key("scale", scale), key("range", range); }
+};
+
+struct ControllerSettings {
+  std::optional<double> period;  // seconds between calls; 0 is continuous feedback
+
+  void keys(auto& key) { key("period", period); }
 };
 
 struct Cost {
@@ -112,7 +138,9 @@ struct Problem {
   std::map<std::string, double> parameters;
   std::vector<State> states;
   std::vector<Input> inputs;
+  std::vector<Disturbance> disturbances;
   Cost cost;
+  ControllerSettings controller;
   LogFormat log;
   BasisSettings basis;
   SolverSettings solver;
@@ -121,6 +149,7 @@ struct Problem {
 
   int state_count() const { return static_cast<int>(states.size()); }
   int input_count() const { return static_cast<int>(inputs.size()); }
+  int disturbance_count() const { return static_cast<int>(disturbances.size()); }
   bool has_dynamics() const { return !states.front().dynamics.empty(); }
 
   /// The number of the state with this name, or -1.
@@ -136,6 +165,7 @@ struct Problem {
 
   void keys(auto& key) {
     key("parameters", parameters), key("state", states), key("input", inputs), key("cost", cost), key("log", log);
+    key("disturbance", disturbances), key("controller", controller);
     key("basis", basis), key("solver", solver), key("constraint", constraints), key("online", online);
   }
 };

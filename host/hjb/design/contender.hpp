@@ -1,0 +1,31 @@
+// A controller that competes to become the policy.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hjb/system/basis.hpp"
+
+namespace hjb {
+
+/// One iteration of a method.
+struct Iterate {
+  Matrix actor;
+  Vector critic;      // empty for the rollout method
+  double change = 0;  // the norm of the step in all weights
+};
+
+struct Contender {
+  std::string method;  // lqr, paper, direct or rollout
+  Expansion actor;
+  std::optional<Expansion> critic;
+  std::vector<Iterate> history;
+  bool converged = true;
+  Index samples = 0;  // or windows, or the starts of rollouts
+
+  Vector costs;       // from the starts that all contenders share; infinite where a run does not settle
+  double excess = 0;  // of those over the regulator's
+};
+
+}  // namespace hjb

@@ -1,0 +1,12 @@
+// A value function for an actor that came without one.
+#pragma once
+
+#include "hjb/design/closed_loop.hpp"
+
+namespace hjb {
+
+/// A polynomial fitted to the actor's costs and costates. `degree` = 0 chooses one.
+Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
+                     int degree);
+
+}  // namespace hjb

@@ -1,0 +1,111 @@
+#include "hjb/export/export.hpp"
+
+#include "hjb/base/error.hpp"
+#include "hjb/base/text.hpp"
+#include "hjb/export/float32.hpp"
+#include "hjb/export/languages.hpp"
+
+namespace hjb {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+const Language& language_of(const Path& path) {
+  if (path.extension() == ".h") return kC;
+  if (path.extension() == ".py") return kPython;
+  if (path.extension() == ".m") return kMatlab;
+  throw InputError(text("{}: end the file's name with .h for C, .py for Python or .m for MATLAB", path.string()));
+}
+
+bool is_reserved(const Language& language, const std::string& name) {
+  const auto is_listed = [&](const std::string& word) {
+    return language.reserved.find(' ' + word + ' ') != std::string_view::npos;
+  };
+  // <math.h> has each function three times, as in sin, sinf and sinl.
+  const bool has_suffix = &language == &kC && (name.ends_with('f') || name.ends_with('l'));
+  return is_listed(name) || (has_suffix && is_listed(name.substr(0, name.size() - 1)));
+}
+
+std::string function_name(const Language& language, const Path& path, const std::string& given) {
+  constexpr size_t kLongest = 63;  // MATLAB's limit, and all that C99 tells apart
+  const std::string stem = path.stem();
+  std::string name = given.empty() ? stem : given;
+  const bool follows_file = &language == &kMatlab;
+  if (follows_file && name != stem)
+    throw InputError(text("MATLAB calls a function by its file's name: write to {}.m, or leave out --name", name));
+  const std::string_view mend = follows_file    ? "rename the file"
+                                : given.empty() ? "rename the file, or give --name"
+                                                : "give another --name";
+  if (!is_symbol_name(name) || name.starts_with('_') || name.size() > kLongest)
+    throw InputError(text("{:?} cannot name a function; use a letter, then up to {} letters, digits and _: {}", name,
+                          kLongest - 1, mend));
+  if (is_reserved(language, name)) throw InputError(text("{:?} is taken in {}: {}", name, language.title, mend));
+  return name;
+}
+
+size_t longest(const Lines& names) { return std::ranges::max(names, {}, &std::string::size).size(); }
+
+void describe_signals(const Policy& policy, Lines& lines) {
+  const Problem& problem = policy.problem;
+  const size_t width = std::max(longest(problem.state_names()), longest(problem.input_names()));
+  const auto describe = [&](const auto& signal, const std::string& facts) {
+    const std::string scale = signal.scale == 1 ? "" : text("; {} times its column in the logs", signal.scale);
+    lines.push_back(text("  {:{}}  {}{}", signal.name, width, facts, scale));
+  };
+  lines.insert(lines.end(), {"", "The states x, in order:"});
+  for (const State& state : problem.states) {
+    std::string facts = text("range [{:g}, {:g}], set point {}", state.range->low, state.range->high, state.setpoint);
+    if (state.angle) facts += "; an angle in radians, wrapped here";
+    if (!state.rate_of.empty()) facts += "; the rate of " + state.rate_of;
+    describe(state, facts);
+  }
+  lines.emplace_back("The inputs u, in order:");
+  for (const Input& input : problem.inputs)
+    describe(input, text("limits [{}, {}], trim {}", input.range.low, input.range.high, *input.trim));
+}
+
+/// The opening comment. Users' free text is quoted and escaped, so that it can neither end nor continue its line.
+Lines description(const Policy& policy, const Listing& listing) {
+  Lines lines;
+  if (!policy.rejection.empty())
+    lines = {"REJECTED: this controller failed its checks. Do not trust it on a plant.",
+             text("  {:?}", policy.rejection), ""};
+  lines.push_back(text("{}: a feedback controller, written by `hjb export`.", listing.name));
+  lines.emplace_back("u is within its limits for every x, and is the trim if x is not finite.");
+  lines.emplace_back("The controller was made for the ranges below; beyond them, it may not bring the plant back.");
+  describe_signals(policy, lines);
+  if (listing.filter)
+    lines.insert(lines.end(),
+                 {"", text("Not measured, but derived: {}. The filter below makes them, with a lag of {:.3g} s.",
+                           join(policy.derived_rates.states), listing.filter->lag)});
+  const Origin& origin = policy.origin;
+  lines.insert(lines.end(),
+               {"", text("Cost of the states: {:?}", policy.problem.cost.state),
+                text("Made by hjb {:?}: method {:?}, back end {:?}, seed {}, {} iterations, {} terms.", origin.version,
+                     origin.method, origin.backend, origin.seed, origin.iterations, policy.actor.basis.size()),
+                text("Learned from {} samples of {}", origin.samples,
+                     origin.logs.empty() ? "the declared dynamics." : "these logs:")});
+  for (const std::string& log : origin.logs) lines.push_back(text("  {:?}", log));
+  return lines;
+}
+
+}  // namespace
+
+void export_policy(const Policy& policy, const Path& path, const ExportOptions& options) {
+  const Language& language = language_of(path);
+  const std::string name = function_name(language, path, options.name);
+  if (options.float32 && &language != &kC)
+    throw InputError(text("--float32 is for C; the {} controller works in double precision", language.title));
+  check_outputs({path}, {});
+  if (!policy.rejection.empty() && !options.keep_rejected)
+    throw Refusal(text("this policy failed its checks (--keep-rejected exports it anyway): {}", policy.rejection));
+
+  const Listing listing{name, options.float32,
+                        options.float32 ? float32_controller(policy) : guarded_controller(policy), rate_filter(policy)};
+  std::string source;
+  for (const std::string& line : description(policy, listing))
+    source += text("{}{}{}\n", language.comment, line.empty() ? "" : " ", line);
+  write_file(path, source + language.source(listing));
+}
+
+}  // namespace hjb

@@ -1,0 +1,19 @@
+// A policy as source code that needs nothing of hjb (docs/export.md).
+#pragma once
+
+#include "hjb/base/files.hpp"
+#include "hjb/control/policy.hpp"
+
+namespace hjb {
+
+struct ExportOptions {
+  std::string name;            // of the function; empty means the file's
+  bool float32 = false;        // for C only
+  bool keep_rejected = false;  // exports a policy that failed its checks, and marks the file
+};
+
+/// Writes the controller in the language of the path's extension: .h is C, .py is Python and .m is MATLAB.
+/// Throws Refusal for a policy that failed its checks, or that float32 cannot hold.
+void export_policy(const Policy& policy, const Path& path, const ExportOptions& options = {});
+
+}  // namespace hjb

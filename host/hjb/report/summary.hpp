@@ -1,0 +1,27 @@
+// Results as text for people, and as JSON for programs.
+#pragma once
+
+#include "hjb/base/json.hpp"
+#include "hjb/solve.hpp"
+#include "hjb/verify/simulate.hpp"
+
+namespace hjb {
+
+/// A heading and its lines.
+struct Section {
+  std::string heading;
+  std::vector<std::string> lines;
+};
+
+/// What a user should read about a solution, verdict first.
+std::vector<Section> summary_sections(const Solution& solution);
+std::string summary_text(const Solution& solution);
+Json summary_json(const Solution& solution);
+
+std::string summary_text(const Simulation& simulation, const Problem& problem);
+Json summary_json(const Simulation& simulation, const Problem& problem);
+
+/// "LQR", or a method with the degree of its critic, which is one more than its actor's.
+std::string label(const Contender& contender);
+
+}  // namespace hjb

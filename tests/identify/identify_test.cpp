@@ -1,0 +1,123 @@
+// The fitted model against the plant that made the log.
+#include "hjb/identify/fit.hpp"
+
+#include <rapidcheck.h>
+
+#include "hjb/backend/cpu.hpp"
+#include "hjb/base/philox.hpp"
+#include "hjb/identify/regression.hpp"
+#include "support/plants.hpp"
+
+namespace hjb::test {
+namespace {
+
+Fit fit_of(const Problem& problem, const std::vector<LogSource>& logs) {
+  static const auto cpu = make_cpu_backend();
+  return fit_model({*cpu}, without_dynamics(problem), read_logs(problem, logs));
+}
+
+/// The largest error of the model's rates at random points of the ranges, over the largest rate.
+double model_error(const Problem& problem, const Fit& fit) {
+  Matrix truth(problem.state_count(), 50), fitted = truth;
+  for (Index k = 0; k < truth.cols(); ++k) {
+    const Exprs x = constants(Vector::NullaryExpr(
+        truth.rows(), [&](Index i) { return problem.setpoint()[i] + 0.8 * problem.box()[i] * uniform(1, k, i); }));
+    const Exprs u{fit.problem.trim()[0] + 0.1 * uniform(2, k, 0)};
+    truth.col(k) = values(declared_dynamics(problem, x, u)), fitted.col(k) = values(fit.model(fit.problem, x, u));
+  }
+  return ((fitted - truth).rowwise().norm().array() / truth.rowwise().norm().array()).maxCoeff();
+}
+
+TEST(Fit, RecoversNonlinearPlantsAndTheirTrims) {
+  for (const char* name : {"rtac", "f8", "reactor"})
+    EXPECT_LT(model_error(example(name), fit_of(example(name), {record(example(name), {.rows = 20'000})})), 0.01)
+        << name;
+  EXPECT_NEAR(fit_of(example("reactor"), {record(example("reactor"), {.noise = 0.003})}).problem.trim()[0], 300, 0.3);
+}
+
+TEST(Fit, FindsTheInputsDelay) {
+  const Problem problem = upright_pendulum();
+  for (const int delay : {0, 1, 3, 6}) {
+    const LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
+    const Fit fit = fit_of(problem, with_early_inputs(log, delay));
+    EXPECT_EQ(fit.shape.delay, delay);
+    EXPECT_LT(model_error(problem, fit), 0.02);
+  }
+}
+
+TEST(Fit, DerivesARateThatHasNoColumnFromQuantisedUnevenRows) {
+  Problem problem = upright_pendulum();
+  problem.states[1].rate_of = "angle";
+  const LogTable fine = record(problem, {.rows = 40'000, .step = 0.004});
+  std::vector<Index> kept;  // every row where the probe changes, and half of the others
+  for (Index row = 0; row < fine.values.rows(); ++row)
+    if (std::lround(fine.values(row, 0) / 0.004) % 2 == 0 || uniform(1, row, 0) > 0) kept.push_back(row);
+  LogTable log{"log", {"t", "angle", "torque"}, fine.values(kept, std::vector{0, 1, 3})};
+  log.values.col(1) = (log.values.col(1) * 1000).array().round() / 1000;
+  const Fit fit = fit_of(problem, {log});
+  EXPECT_THAT(fit.derived_rates.states, ::testing::ElementsAre("rate"));
+  EXPECT_LT(model_error(problem, fit), 0.03);
+}
+
+TEST(Fit, KeepsFrictionOutOfTheSmoothModel) {
+  const Problem problem = sliding_mass();
+  const Fit fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.005, .noise = 0.001})});
+  EXPECT_NEAR(fit.model.smooth(symbols(problem, {0, 0.01}, {0}))[1].value(), -0.02, 0.003);
+  EXPECT_NEAR(fit.model.friction(symbols(problem, {0, 0.5}))[1].value(), -0.6, 0.05);
+}
+
+TEST(Fit, DropsIsolatedSpikes) {
+  const Problem problem = upright_pendulum();
+  LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
+  log.values(1234, 2) = 9999, log.values(5678, 2) = -50, log.values(7001, 3) = 1e6;
+  const Fit fit = fit_of(problem, {log});
+  EXPECT_THAT(fit.notes, ::testing::Contains(HasSubstr("3 rows with an isolated spike")));
+  EXPECT_LT(model_error(problem, fit), 0.02);
+}
+
+TEST(Fit, FindsTheTrimOfAnInputThatActsThroughItsSquare) {
+  Problem problem = parse_problem(R"(
+    state = [{name = "h", range = [-1, 1], dynamics = "v"}, {name = "v", range = [-1, 1], dynamics = "w^2 - 4"}]
+    input = [{name = "w", range = [0, 3]}]
+    cost.state = "h^2 + v^2")");
+  const Fit fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.01, .noise = 0.001})});
+  EXPECT_NEAR(fit.problem.trim()[0], 2, 0.02);
+}
+
+TEST(Fit, NamesARateInTheWrongUnits) {
+  Problem problem = upright_pendulum();
+  problem.states[1].rate_of = "angle";
+  LogTable log = record(problem, {.rows = 5000});
+  log.values.col(2) *= 60 / kTurn;
+  EXPECT_THAT([&] { fit_of(problem, {log}); }, fails_with("about 9."));
+}
+
+TEST(Series, ResamplingKeepsTheAreaUnderAHeldInput) {
+  EXPECT_PROPERTY([](std::uint16_t seed) {
+    Log log{
+        Vector::Zero(40), Matrix::NullaryExpr(40, 3, [&](Index i, Index j) { return uniform(seed, i, j); }), {{0, 40}}};
+    for (Index row = 1; row < 40; ++row) log.time[row] = log.time[row - 1] + 1 + 0.9 * uniform(seed, row, 5);
+    const Series series = resample(upright_pendulum(), log);
+    const Index rows = series.values.rows() - 1;
+    double area = 0;
+    for (Index row = 0; row < 39; ++row)
+      area += log.values(row, 2) * std::max(0.0, std::min(log.time[row + 1], rows * series.step) - log.time[row]);
+    RC_ASSERT(std::abs(series.values.col(2).head(rows).sum() * series.step - area) < 1e-5);
+  });
+}
+
+TEST(Regression, SelectsExactlyTheColumnsThatMatter) {
+  EXPECT_PROPERTY([](std::uint16_t seed) {
+    Matrix rows = Matrix::NullaryExpr(60, 13, [&](Index i, Index j) { return uniform(seed, i, j); });
+    const Index first = 1 + seed % 5, second = 6 + seed / 5 % 6;
+    rows.col(12) = 1e-3 * rows.col(12) + rows.col(first) - 0.5 * rows.col(second);
+    std::vector<Candidate> candidates;
+    for (Index column = 1; column < 12; ++column) candidates.push_back({column, 0.4});
+    Columns chosen = select_columns(rows.transpose() * rows, {0}, candidates, 12);
+    std::ranges::sort(chosen);
+    RC_ASSERT(chosen == (Columns{0, first, second}));
+  });
+}
+
+}  // namespace
+}  // namespace hjb::test
