@@ -6,7 +6,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/design/closed_loop.hpp"
+#include "hjb/design/training_loop.hpp"
 #include "hjb/design/policy_iteration.hpp"
 #include "hjb/design/refine.hpp"
 #include "hjb/problem/problem_file.hpp"
@@ -42,7 +42,7 @@ Problem example(const char* toml, double shrink, const BasisSettings& basis) {
 }
 
 /// Times equation (37) on the samples that `sample` makes.
-Measurement time_policy_iteration(const Context& context, const Plant& plant, Weighting weighting, auto sample) {
+Measurement time_policy_iteration(const Context& context, const RegulatedPlant& plant, Weighting weighting, auto sample) {
   const Problem& problem = plant.problem;
   const Approximation approximation = make_approximation(plant, 0);
   Measurement result{.unknowns = approximation.unknowns(problem)};
@@ -70,7 +70,7 @@ Measurement time_policy_iteration(const Context& context, const Plant& plant, We
   result.iteration_ms = result.assembly_ms + result.linear_solve_ms;
   result.tflops = 2e-9 * work / result.assembly_ms;
 
-  Contender solved;
+  TrainedActor solved;
   result.solve_ms = median_ms(context.backend, 20 * work, [&] { solved = solve(); });
   result.iterations = static_cast<int>(solved.history.size());
   result.answer = result.linear_gain =
@@ -90,7 +90,7 @@ Matrix load_samples(const Path& saved, const Backend& backend) {
 }
 
 Measurement time_simulated(const Context& context, const Problem& problem, Index count, const Path& saved = {}) {
-  const Plant plant = declared_plant(problem);
+  const RegulatedPlant plant = regulate(declared_plant(problem));
   const SimulatedSamples simulated(plant, 1);
   return time_policy_iteration(context, plant, Weighting::least_squares, [&](Index unknowns) {
     return saved.empty() ? simulate_samples(context.backend, simulated, count, unknowns)
@@ -130,7 +130,7 @@ Measurement wide(const Context& context, Index count, const Path&) {
 }
 
 Measurement windows(const Context& context, Index rows, const Path&) {
-  const Plant plant = declared_plant(example(examples::rtac, 1, {}));
+  const RegulatedPlant plant = regulate(declared_plant(example(examples::rtac, 1, {})));
   return time_policy_iteration(context, plant, Weighting::even_odd, [&](Index) {
     const Log log = read_logs(plant.problem, {record(plant.problem, {.rows = rows})});
     return WindowedSeries(context.backend, plant.problem, resample(plant.problem, log)).windows(direct_windows());
@@ -139,16 +139,16 @@ Measurement windows(const Context& context, Index rows, const Path&) {
 
 /// An iteration is the runs of a cubic actor from `count` starts, and their costates.
 Measurement rollouts(const Context& context, Index count, const Path&) {
-  const Plant plant = declared_plant(example(examples::quadrotor, 0.5, {}));
+  const RegulatedPlant plant = regulate(declared_plant(example(examples::quadrotor, 0.5, {})));
   if (const double bytes = 2000.0 * count; bytes > context.backend.free_bytes())
     throw MachineError(text("{} rollouts need {} of memory, which is not free", count, bytes_in_words(bytes)));
   Expansion actor{actor_basis(plant.problem, 3), plant.lqr.gain};
   actor.weights.conservativeResizeLike(Matrix::Zero(actor.weights.rows(), actor.basis.size()));
   Measurement result{.unknowns = actor.weights.size()};
-  Matrix starts;
-  result.sampling_ms = time_ms(context.backend, [&] { starts = draw_starts(plant.problem, {1}, count); });
-  ClosedLoop loop(context, plant, actor.basis);
-  loop.costs(actor.weights, starts.topRows(std::min<Index>(count, 256)));  // learns how long runs are
+  Starts starts;
+  result.sampling_ms = time_ms(context.backend, [&] { starts.x = draw_states(plant.problem, {1}, count); });
+  TrainingLoop loop(context, plant, actor.basis);
+  loop.costs(actor.weights, starts.last(256));  // learns how long runs are
   Visits visits;
   result.iteration_ms = median_ms(context.backend, 1e7 * count,
                                   [&] { result.answer = loop.costs(actor.weights, starts, 10'000, visits); });

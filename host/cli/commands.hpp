@@ -8,6 +8,7 @@
 namespace hjb::cli {
 
 std::unique_ptr<Command> solve_command();
+std::unique_ptr<Command> fit_command();
 std::unique_ptr<Command> init_command();
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> simulate_command();

@@ -1,3 +1,6 @@
+#include <iostream>
+
+#include "hjb/base/text.hpp"
 #include "hjb/export/export.hpp"
 
 #include "cli/commands.hpp"
@@ -17,7 +20,8 @@ class Export : public Command {
 
   void run() override {
     check_outputs({output_}, {policy_});
-    export_policy(load_policy(policy_), output_, options_);
+    const ExportSize size = export_policy(load_policy(policy_), output_, options_);
+    std::cout << text("wrote {:?}: {} bytes of memory, and {} operations a step\n", output_, size.memory_bytes, size.operations);
   }
 
   std::string policy_, output_;

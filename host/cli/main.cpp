@@ -20,6 +20,7 @@ struct Entry {
 
 constexpr Entry kCommands[] = {
     {"solve", solve_command, "Learn a controller from logs, or from the declared dynamics"},
+    {"fit", fit_command, "Find a model from logs, and show how well it predicts"},
     {"init", init_command, "Draft a problem file from the columns of logs"},
     {"record", record_command, "Simulate a probing experiment on the declared dynamics"},
     {"simulate", simulate_command, "Run a policy in closed loop"},

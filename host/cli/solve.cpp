@@ -21,7 +21,7 @@ class Judging : public Command {
                    {{"LOG", &logs_, "Logs of the plant; with none, the declared dynamics are used"},
                     {"--backend", &options_.hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
                     {"--threads", &options_.hardware.threads, "CPU threads; by default one a core"},
-                    {"--seed", &options_.seed, "Of the random starts and samples"},
+                    {"--seed", &options_.seed, "Of the random initial states and samples"},
                     {"--report", &report_, "Write the verdict and its charts as one HTML page, even if refused"},
                     {"--json", &json_, "Print the summary as JSON"},
                     {"-q,--quiet", &quiet_, "Print no progress"}});
@@ -51,7 +51,7 @@ class Judging : public Command {
     keep(solution);
     std::cout << (json_ ? json_text(summary_json(solution)) : summary_text(solution)) << std::flush;
     if (!report_.empty()) write_file(report_, report_html(solution, title));
-    if (!solution.verdict.passed()) throw Refusal(solution.verdict.refusal);
+    if (!solution.verdict.passed()) throw Refusal(solution.verdict.refusal());
   }
 
   SolveOptions options_;
@@ -67,9 +67,10 @@ class Solve : public Judging {
     return with_common({{"-o,--output", &output_, "The policy file to write; with none, only the summary is printed"},
                         {"--method",
                          &options_.method,
-                         "By default the methods compete",
+                         "By default the best is selected",
                          false,
                          {"auto", "direct", "paper", "rollout"}},
+                        {"--period", &period_, "Seconds between calls of the controller; by default the logs' step. 0 is continuous"},
                         {"--degree", &options_.degree, "The critic's degree; the actor's is one lower"},
                         {"--samples", &samples_, "How many samples to simulate, without logs"},
                         {"--keep-rejected", &keep_rejected_,
@@ -78,6 +79,7 @@ class Solve : public Judging {
 
   void run() override {
     if (!std::isnan(samples_)) options_.samples = whole_count(samples_, "--samples");
+    if (!std::isnan(period_)) options_.period = period_;
     judge(
         {}, output_,
         [&](const Problem& problem, const std::vector<LogSource>& logs) { return attempt(problem, logs, options_); },
@@ -87,7 +89,7 @@ class Solve : public Judging {
   }
 
   std::string output_;
-  double samples_ = std::nan("");
+  double samples_ = std::nan(""), period_ = std::nan("");
   bool keep_rejected_ = false;
 };
 

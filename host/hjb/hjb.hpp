@@ -5,13 +5,15 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/version.hpp"
 
-// From a problem and logs to a checked policy: load_problem, record, solve, check.
+// From a problem and logs to a checked policy: load_problem, record, fit, solve, check.
 #include "hjb/problem/problem_file.hpp"
 #include "hjb/solve.hpp"
 #include "hjb/verify/record.hpp"
 
-// Keeping and running it: save_policy, load_policy, guarded_controller with Evaluator or evaluate_rows, simulate.
+// Keeping and running it: save_policy, load_policy, RunningController, guarded_controller with Evaluator or
+// evaluate_rows, simulate.
 #include "hjb/backend/cpu.hpp"
+#include "hjb/control/controller.hpp"
 #include "hjb/control/policy_file.hpp"
 #include "hjb/verify/simulate.hpp"
 

@@ -1,18 +1,16 @@
 #include "hjb/solve.hpp"
 
-#include "hjb/base/error.hpp"
+#include <omp.h>
+
 #include "hjb/base/limits.hpp"
 #include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/base/version.hpp"
-#include "hjb/design/contest.hpp"
 #include "hjb/design/critic.hpp"
+#include "hjb/verify/fallback.hpp"
 
 namespace hjb {
 namespace {
-
-constexpr double kPolynomialReach = 2, kLinearReach = 10;  // in boxes: a polynomial soon goes wild outside its data
-constexpr Index kShownRows = 4000;
 
 void validate(const Problem& problem, const SolveOptions& options, bool has_logs) {
   const std::vector<std::string> methods{"auto", "direct", "paper", "rollout"};
@@ -27,103 +25,124 @@ void validate(const Problem& problem, const SolveOptions& options, bool has_logs
     throw InputError("--samples simulates the declared plant, so it cannot be used with logs");
 }
 
-/// Fills in the plant, and the fit if there are logs.
-void find_plant(const Context& context, const Problem& problem, const std::vector<LogSource>& logs,
-                Solution& solution) {
-  if (logs.empty()) {
-    solution.plant = declared_plant(problem);
-    return;
+/// One call's back end and clock. While it lives, the CPU's own loops keep to the number of threads asked for.
+class Job {
+ public:
+  Job(const SolveOptions& options, double work)
+      : backend_(choose_backend(options.hardware, work)), context{*backend_, options.progress} {
+    if (options.hardware.threads > 0) omp_set_num_threads(options.hardware.threads);
   }
-  Log log = read_logs(problem, logs);
-  solution.policy.origin.logs = log.names;
-  solution.policy.origin.samples = log.values.rows();
-  const Fit& fit = solution.fit.emplace(fit_model(context, problem, std::move(log)));
-  context.progress.line("fitted " + fit.notes.back());
-  const Matrix& rows = fit.data->series().values;
-  solution.logged_states =
-      rows(Eigen::seq(0, Eigen::last, 1 + rows.rows() / kShownRows), Eigen::seqN(0, problem.state_count()));
+  ~Job() { omp_set_num_threads(threads_before_); }
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
 
-  // A fault of the logs explains more than the faults of the model that follow from it.
-  const std::string doubt = doubt_about_fit(fit);
-  try {
-    for (const Input& input : fit.problem.inputs)
-      if (!(input.range.low < *input.trim && *input.trim < input.range.high))
-        throw Refusal(
-            text("holding the set point needs {} = {:.4g}, which is not inside its limits. Move the set point",
-                 input.name, *input.trim));
-    solution.plant = make_plant(fit.problem, frictionless(fit.problem, fit.model),
-                                fit.model.smooth.basis.degree() > 1 ? kPolynomialReach : kLinearReach);
-  } catch (const Refusal&) {
-    if (doubt.empty()) throw;
-    throw Refusal(doubt);
+  void conclude(Solution& solution, Design design, const std::vector<std::string>& cautions) const {
+    solution.verdict = std::move(design.verdict);
+    solution.trials = std::move(design.trials);
+    solution.controller = std::move(design.controller);
+    solution.regulator = std::move(design.regulator);
+    std::vector<std::string>& all = solution.verdict.cautions;
+    all.insert(all.end(), cautions.begin(), cautions.end());
+    if (const auto& unseen = solution.design->unseen; !unseen.empty())
+      all.push_back(text("the cost cannot see a motion that would never die away, so a small cost was put on {}", join(unseen)));
+    if (auto& found = solution.identification) {
+      all.insert(all.end(), found->extrapolations.begin(), found->extrapolations.end());
+      if (found->sparse) found->sparse->data.reset();
+    }
+    solution.policy.rejection = solution.verdict.refusal();
+    solution.hardware = text("{}: {}", backend_->name(), backend_->description());
+    solution.seconds = stopwatch_.seconds();
   }
+
+ private:
+  Stopwatch stopwatch_;
+  int threads_before_ = omp_get_max_threads();
+  std::unique_ptr<Backend> backend_;
+
+ public:
+  const Context context;
+};
+
+Models find_models(const Context& context, const Problem& problem, const std::vector<LogSource>& logs,
+                   bool needs_own_states, Solution& solution) {
+  if (logs.empty()) return declared_models(problem);
+  return fitted_models(solution.identification.emplace(identify(context, problem, logs)), needs_own_states);
 }
 
-void conclude(Solution& solution, const Backend& backend, const Stopwatch& stopwatch) {
-  solution.hardware = text("{}: {}", backend.name(), backend.description());
-  solution.policy.rejection = solution.verdict.refusal;
-  if (solution.fit) solution.fit->data.reset();
-  solution.seconds = stopwatch.seconds();
+std::string actor_in_words(const Design& design, const TrainedActor& trained) {
+  if (design.caution == 0) return label(trained);
+  return design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution);
 }
 
 }  // namespace
 
 Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, const SolveOptions& options) {
-  const Stopwatch stopwatch;
   validate(problem, options, !logs.empty());
-  const auto backend = choose_backend(options.hardware, logs.empty() ? sample_work(problem, options) : 0);
-  const Context context{*backend, options.progress};
+  const std::optional<double> stated = options.period ? options.period : problem.controller.period;
+  if (stated || logs.empty()) require_period(problem, stated.value_or(0));
+  const TrainingOptions training{options.method, options.degree, options.samples, options.seed};
+  const Job job(options, logs.empty() ? sample_work(problem, training) : 0);
+  const Context& context = job.context;
   Solution solution;
-  find_plant(context, problem, logs, solution);
-  const Plant& plant = *solution.plant;
-  const Fit* fit = solution.fit ? &*solution.fit : nullptr;
 
-  const Trial trial(context, plant, options.seed);
-  solution.contenders = run_methods(context, plant, fit, trial, options);
-  solution.winner = pick(solution.contenders, options.method);
-  const Contender& winner = solution.contenders[solution.winner];
-  solution.verdict = trial.verdict(winner.actor, winner.costs, fit);
+  // Identify.
+  const Models models = find_models(context, problem, logs, training.is_off_policy() || stated == 0, solution);
+  const Identification* found = solution.identification ? &*solution.identification : nullptr;
+  const std::vector<std::string> cautions = examine_setpoints(problem, models.plant());
+  const double period = stated.value_or(models.log_step);
 
-  if (solution.verdict.passed() && !winner.converged && winner.excess > 0)
-    solution.verdict.refusal =
-        "the iteration did not converge, and the controller is worse than LQR. Use the default method or a lower "
-        "degree, or record more data";
+  // Design.
+  const RegulatedPlant& regulated = solution.design.emplace(regulate(models.plant(), period));
+  solution.selection = train_actors(context, regulated, found && regulated.step == 0 ? &*found->sparse : nullptr, training);
+  const TrainedActor& trained = solution.selection.best();
 
-  Policy& policy = solution.policy;
-  policy.problem = plant.problem;
-  policy.actor = winner.actor;
-  policy.critic =
-      winner.critic ? *winner.critic : fit_critic(context, plant, winner.actor, options.seed, options.degree);
-  if (fit) policy.model = fit->model, policy.derived_rates = fit->derived_rates;
-  policy.origin = {kVersion,
-                   winner.method,
-                   backend->name(),
-                   options.seed,
-                   policy.origin.logs,
-                   fit ? policy.origin.samples : winner.samples,
-                   static_cast<int>(winner.history.size())};
-  conclude(solution, *backend, stopwatch);
+  // Verify, and fall back.
+  const DesignOptions designing{period, solution.selection.step, options.seed, options.method == "auto"};
+  Design design = design_controller(context, models, regulated, trained.actor, trained.method == "lqr", designing);
+  if (design.verdict.passed() && design.caution == 0 && !trained.converged && trained.excess > 0)
+    design.verdict.failure = {Cause::worse_than_lqr, "", "the iteration did not converge, and the controller is worse than LQR",
+                              "Use the default method or a lower degree, or record more data"};
+
+  const bool is_trained = design.caution == 0;
+  solution.chosen = actor_in_words(design, trained);
+  solution.policy = {
+      .problem = models.problem,
+      .actor = design.actor,
+      .critic = is_trained && trained.critic ? *trained.critic : fit_critic(context, regulated, design.actor, options.seed, options.degree),
+      .model = models.best,
+      .period = period,
+      .estimator = design.estimator,
+      .law = find_static_law(models, regulated, design, found, designing),
+      .origin = {kVersion, is_trained ? trained.method : "lqr", context.backend.name(), options.seed,
+                 found ? found->logs : std::vector<std::string>(), found ? found->rows : trained.samples,
+                 is_trained ? static_cast<int>(trained.history.size()) : 0}};
+  job.conclude(solution, std::move(design), cautions);
   return solution;
 }
 
 Solution solve(const Problem& problem, const std::vector<LogSource>& logs, const SolveOptions& options) {
   Solution solution = attempt(problem, logs, options);
-  if (!solution.verdict.passed()) throw Refusal(solution.verdict.refusal);
+  if (solution.verdict.failure) throw FailedCheck(*solution.verdict.failure);
   return solution;
 }
 
 Solution check(const Problem& problem, const Policy& policy, const std::vector<LogSource>& logs,
                const SolveOptions& options) {
-  const Stopwatch stopwatch;
-  const auto backend = choose_backend(options.hardware, 0);
-  const Context context{*backend, options.progress};
-  Solution solution;
-  find_plant(context, under_policy(problem, policy), logs, solution);
-  const Trial trial(context, *solution.plant, options.seed);
-  solution.verdict = trial.verdict(policy.actor, trial.costs(policy.actor), solution.fit ? &*solution.fit : nullptr);
-  solution.policy = policy;
-  conclude(solution, *backend, stopwatch);
+  const Job job(options, 0);
+  Solution solution{policy};
+  const Models models = find_models(job.context, under_policy(problem, policy), logs, policy.period == 0, solution);
+  const std::vector<std::string> cautions = examine_setpoints(problem, models.plant());
+  const RegulatedPlant& regulated = solution.design.emplace(regulate(models.plant(), policy.period));
+  const DesignOptions designing{policy.period, integration_step(job.context, regulated, options.seed), options.seed};
+  job.conclude(solution, examine_policy(job.context, models, regulated, policy, designing), cautions);
   return solution;
+}
+
+Identification fit(const Problem& problem, const std::vector<LogSource>& logs, const SolveOptions& options) {
+  const Job job(options, 0);
+  Identification found = identify(job.context, problem, logs);
+  if (found.sparse) found.sparse->data.reset();
+  return found;
 }
 
 }  // namespace hjb

@@ -52,7 +52,7 @@ Problem vamvoudakis_lewis() {
 TEST_P(Learning, ThePapersRtacRunIsNearTheOptimumAndWithinTheLimit) {
   const Problem problem = example("rtac_paper");
   const Solution solution = solve(problem, {}, options("paper", 0, 1001));
-  EXPECT_TRUE(solution.contenders[solution.winner].converged);
+  EXPECT_TRUE(solution.candidates[solution.winner].converged);
   const Simulation run = simulate(problem, solution.policy, kRtacStart);
   EXPECT_THAT(run.cost, ::testing::AllOf(::testing::Gt(kRtacOptimum), ::testing::Lt(0.705)));
   EXPECT_LE(run.trajectory.col(5).cwiseAbs().maxCoeff(), 0.2);
@@ -70,7 +70,7 @@ TEST_P(Learning, FindsTheDieselEnginesPublishedGain) {
 // Theorem 1. On a linear plant the model-based iteration (12)-(14) is Kleinman's.
 TEST_P(Learning, EachIterateEqualsTheModelBasedOne) {
   const Solution solution = solve(diesel(), {}, options("paper", 2));
-  const std::vector<Iterate>& history = solution.contenders[solution.winner].history;
+  const std::vector<Iterate>& history = solution.candidates[solution.winner].history;
   ASSERT_GE(history.size(), 5);
   EXPECT_NEAR(history[0].actor(0, 0), -47.8326, 1e-2);  // as published
   Matrix gain = Matrix::Zero(2, 6);
@@ -121,7 +121,7 @@ TEST_P(Learning, CostatesAreTheGradientOfTheCost) {
   Expansion actor{actor_basis(plant.problem, 3), plant.lqr.gain};
   actor.weights.conservativeResizeLike(Matrix::Constant(1, actor.basis.size(), -2));
   const Context context{*backend};
-  ClosedLoop loop(context, plant, actor.basis);
+  TrainingLoop loop(context, plant, actor.basis);
   const Matrix start{{0.55, 345}};
   Visits visits;
   ASSERT_TRUE(loop.costs(actor.weights, start, 1'000'000, visits).allFinite());
@@ -166,7 +166,7 @@ TEST_P(Learning, ALargeJobEndsAtTheFixedPointOfTheWholeSystem) {
   const Approximation approximation = make_approximation(plant, 0);
   const Samples samples = SimulatedSamples(plant, 1).draw(*backend, kCount, kInfinity);
   for (const Weighting weighting : {Weighting::least_squares, Weighting::relative, Weighting::galerkin}) {
-    const Contender found = iterate_policy(context, plant.problem, approximation, samples, weighting, "paper", 60);
+    const TrainedActor found = iterate_policy(context, plant.problem, approximation, samples, weighting, "paper", 60);
     Vector theta(approximation.unknowns(problem));
     theta << found.critic->weights.transpose(), found.actor.weights.transpose();
     BellmanSystem system(context, plant.problem, approximation, samples, weighting);
@@ -201,7 +201,7 @@ TEST(CpuLearning, FindsTheRegulatorOfAnyLinearPlant) {
     Problem problem = linear_problem(a, b, q);
     const Plant plant = declared_plant(problem);
     const auto cpu = make_cpu_backend(1);
-    const Contender found =
+    const TrainedActor found =
         iterate_policy({*cpu}, problem, make_approximation(plant, 2),
                        SimulatedSamples(plant, seed).draw(*cpu, 200, kInfinity), Weighting::least_squares, "paper", 30);
     RC_ASSERT(found.actor.weights.isApprox(-b.transpose() * *p, 1e-4));
@@ -216,7 +216,7 @@ TEST(CpuLearning, RecoversTheF8WhereLqrDiverges) {
   EXPECT_LT(simulate(problem, solution.policy, stall).cost,
             1.02 * 0.2085271);  // the optimum, by trajectory optimisation
   Policy lqr = solution.policy;
-  lqr.actor = solution.contenders.front().actor;
+  lqr.actor = solution.candidates.front().actor;
   EXPECT_FALSE(simulate(problem, lqr, stall).settled);
 }
 

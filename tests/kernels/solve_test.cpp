@@ -3,7 +3,7 @@
 
 #include "compiler.hpp"
 #include "hjb/backend/cpu.hpp"
-#include "hjb/design/contest.hpp"
+#include "hjb/design/selection.hpp"
 #include "hjb/problem/problem_file.hpp"
 #include "hjb/verify/record.hpp"
 #include "programs.hpp"

@@ -2,6 +2,7 @@
 
 #include <Eigen/Dense>
 #include <cmath>
+#include <Eigen/SVD>
 #include <unsupported/Eigen/MatrixFunctions>
 
 namespace hjb {
@@ -49,5 +50,47 @@ std::optional<Matrix> solve_riccati(const Matrix& a, const Matrix& s, const Matr
   if (!(residual.norm() <= 1e-6 * (drift.norm() + q.norm())) || growth_rate(a - pull) >= 0) return {};
   return p;
 }
+
+// The structure-preserving doubling algorithm of Chu, Fan, Lin and Wang (2004): (A, S, P) for 2k steps follow from those
+// for k steps.
+Matrix iterate_riccati(const Matrix& a, const Matrix& s, const Matrix& q, int doublings) {
+  Matrix transition = a;
+  Matrix steering = s;
+  Matrix p = q;
+  for (int doubling = 0; doubling < doublings && p.allFinite(); ++doubling) {
+    const Eigen::PartialPivLU<Matrix> factors(Matrix::Identity(a.rows(), a.rows()) + steering * p);
+    const Matrix closed = factors.solve(transition);
+    const Matrix growth = transition.transpose() * p * closed;
+    steering += transition * factors.solve(steering) * transition.transpose();
+    transition = transition * closed;
+    p += (growth + growth.transpose()) / 2;
+    if ((growth.diagonal().array().abs() <= 1e-12 * p.diagonal().array()).all()) break;
+  }
+  return p;
+}
+
+double spectral_radius(const Matrix& a) { return a.allFinite() ? eigenvalues(a).cwiseAbs().maxCoeff() : kInfinity; }
+
+SingularValues singular_values(const Matrix& a) {
+  const Eigen::JacobiSVD<Matrix, Eigen::ColPivHouseholderQRPreconditioner> svd(a, Eigen::ComputeThinU | Eigen::ComputeFullV);
+  return {svd.matrixU(), svd.singularValues(), svd.matrixV()};
+}
+
+// The whole powers are summed one by one. For the fraction f, the sum is the binomial series f I + f (f - 1) / 2 D + ...
+Matrix sum_of_powers(const Matrix& d, double steps) {
+  constexpr int kTerms = 8;
+  const Matrix identity = Matrix::Identity(d.rows(), d.cols());
+  const auto whole = static_cast<Index>(steps + 1e-6);
+  const double fraction = steps - static_cast<double>(whole);
+  Matrix sum = 0 * identity;
+  Matrix term = fraction * identity;
+  for (int k = 1; k <= kTerms && fraction > 1e-6; ++k) {
+    sum += term;
+    term = term * d * (fraction - k) / (k + 1);
+  }
+  for (Index k = 0; k < whole; ++k) sum = identity + (identity + d) * sum;
+  return sum;
+}
+
 
 }  // namespace hjb

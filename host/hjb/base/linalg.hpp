@@ -27,4 +27,23 @@ Matrix exponential(const Matrix& a);
 /// Lyapunov's equation.
 std::optional<Matrix> solve_riccati(const Matrix& a, const Matrix& s, const Matrix& q);
 
+/// The P of P = Q + A'P (I + S P)^-1 A after 2^`doublings` steps from 0, or sooner if it has converged.
+/// S = B R^-1 B' gives the sampled regulator, and A' with S = C' R^-1 C gives Kalman's covariance.
+Matrix iterate_riccati(const Matrix& a, const Matrix& s, const Matrix& q, int doublings);
+
+/// The largest modulus of an eigenvalue: below 1 if x[k + 1] = A x[k] is stable.
+double spectral_radius(const Matrix& a);
+
+/// A = U diag(values) V', with the values falling. V is square.
+struct SingularValues {
+  Matrix u;
+  Vector values;
+  Matrix v;
+};
+SingularValues singular_values(const Matrix& a);
+
+/// I + (I + D) + (I + D)^2 + ..., for a number of terms that need not be whole. If x[k + 1] - x[k] = D x[k] + c, then x
+/// moves by this times (D x + c) in so many steps.
+Matrix sum_of_powers(const Matrix& d, double steps);
+
 }  // namespace hjb

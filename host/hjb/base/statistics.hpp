@@ -1,10 +1,12 @@
-// Summaries of a sample.
+// Summaries of a sample, and normal draws.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "hjb/base/matrix.hpp"
+#include "hjb/base/philox.hpp"
 
 namespace hjb {
 
@@ -18,6 +20,12 @@ inline double quantile(Vector values, double share) {
 /// The standard deviation.
 inline double spread(const Eigen::Ref<const Vector>& values) {
   return std::sqrt((values.array() - values.mean()).square().mean());
+}
+
+/// Field number `field` of sample number `sample`, normal with unit variance: Box and Muller's transform.
+inline double normal(std::uint64_t seed, std::uint64_t sample, unsigned field) {
+  return std::sqrt(-2 * std::log((1 + uniform(seed, sample, 2 * field)) / 2)) *
+         std::cos(std::numbers::pi * uniform(seed, sample, 2 * field + 1));
 }
 
 }  // namespace hjb

@@ -2,30 +2,19 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/control/actor.hpp"
 
 namespace hjb {
 
-Exprs control(const Policy& policy, const Exprs& x) {
-  const Problem& problem = policy.problem;
-  Exprs u = policy.actor(symbols(problem, x));
-  for (int j = 0; j < problem.input_count(); ++j) u[j] = *problem.inputs[j].trim + saturate(problem, j, u[j]).offset;
-  return u;
+Exprs StaticLaw::operator()(const Problem& problem, const Exprs& x) const {
+  const Rest about{constants(rest.x), constants(rest.u)};
+  return saturated(problem, actor(actor_symbols(problem, x, about)), about.u).u;
 }
 
-Program guarded_controller(const Policy& policy, const std::vector<Range>& limits) {
-  Graph graph;
-  const Exprs x = graph.inputs(policy.problem.states.size());
-  Exprs u = control(policy, x);
-  Expr usable = 1;
-  for (const Expr state : x) usable = usable * is_finite(state);
-  for (size_t j = 0; j < u.size(); ++j) {
-    const Input& input = policy.problem.inputs[j];
-    const Range range = limits.empty() ? input.range : limits[j];
-    u[j] = select(usable * is_finite(u[j]), u[j], *input.trim);
-    if (std::isfinite(range.low)) u[j] = max(u[j], range.low);
-    if (std::isfinite(range.high)) u[j] = min(u[j], range.high);
-  }
-  return graph.compile(u);
+Plant plant_of(const Policy& policy) {
+  if (policy.model) return fitted_plant(policy.problem, *policy.model);
+  if (policy.problem.has_dynamics()) return declared_plant(policy.problem);
+  throw InputError("there is nothing to simulate: the problem declares no dynamics, and the policy holds no model");
 }
 
 Program value_function(const Policy& policy) {
@@ -39,8 +28,10 @@ void require_same_plant(const Problem& problem, const Policy& policy) {
     throw InputError(text("the policy is for states ({}) and inputs ({}), but the problem has ({}) and ({})",
                           join(own.state_names()), join(own.input_names()), join(problem.state_names()),
                           join(problem.input_names())));
+  if (!std::ranges::equal(problem.disturbances, own.disturbances, {}, &Disturbance::name, &Disturbance::name))
+    throw InputError("the policy and the problem have different disturbances: solve again");
   for (int i = 0; i < own.state_count(); ++i)
-    if (problem.states[i].setpoint != own.states[i].setpoint)
+    if (problem.states[i].setpoint != own.states[i].setpoint && has_cost(problem, i))
       throw InputError(text("the policy holds '{}' at {}, but the problem's set point is {}: solve again",
                             own.states[i].name, own.states[i].setpoint, problem.states[i].setpoint));
 }
@@ -50,15 +41,19 @@ Problem under_policy(Problem problem, const Policy& policy) {
   for (int i = 0; State& state : problem.states) {
     const State& own = policy.problem.states[i++];
     state.range = state.range.value_or(*own.range);
+    state.setpoint = own.setpoint;
     state.angle = own.angle;
+    state.track = own.track;
   }
+  for (int k = 0; Disturbance& disturbance : problem.disturbances) disturbance.range = policy.problem.disturbances[k++].range;
   for (int j = 0; Input& input : problem.inputs) {
     const Input& own = policy.problem.inputs[j++];
     if (!input.range.contains(own.range.low) || !input.range.contains(own.range.high))
       throw InputError(
           text("the policy drives '{}' within [{}, {}], beyond the problem's limits of [{}, {}]: solve again",
                input.name, own.range.low, own.range.high, input.range.low, input.range.high));
-    input.range = own.range, input.trim = own.trim;
+    input.range = own.range;
+    input.trim = own.trim;
   }
   problem.solver.saturation = policy.problem.solver.saturation;
   return problem;

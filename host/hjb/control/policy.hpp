@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "hjb/system/model.hpp"
+#include "hjb/control/estimator.hpp"
 
 namespace hjb {
 
@@ -19,29 +19,39 @@ struct Origin {
   int iterations = 0;
 };
 
-/// The rates that were derived from the logs, not read from them, so that a rig must derive them too.
+/// Of a policy of format 1: the rates that were derived from the logs, so that its controller must derive them too.
 struct DerivedRates {
   std::vector<std::string> states;  // each has `rate_of`
   double period = 0;                // the logs' step, in seconds
   int half_width = 0;               // of the Savitzky-Golay filter that derived them, in steps
 };
 
+/// A law on the problem's own states, taken as exact, at the nominal set point and with no load.
+struct StaticLaw {
+  Expansion actor;
+  RestPoint rest;
+
+  /// u(x), for finite x. Rounding can put it one unit in the last place beyond a limit.
+  Exprs operator()(const Problem& problem, const Exprs& x) const;
+};
+
 struct Policy {
   Problem problem;   // with every range and trim known
-  Expansion actor;   // v(x), a row an input; u = trim + phi(v)
-  Expansion critic;  // V(x), one row
+  Expansion actor;   // v, a row an input, in the names of `actor_symbols`; u = the input of rest + phi(v)
+  Expansion critic;  // V(x), one row, on the problem's own states
   std::optional<Model> model;
+
+  double period = 0;                   // seconds between calls; 0 is continuous feedback
+  std::optional<Estimator> estimator;  // without one, the controller is `law`
+  std::optional<StaticLaw> law;        // absent if none is stable on the models
   DerivedRates derived_rates;
+
   Origin origin;
   std::string rejection;  // why it failed its checks; empty if it passed
 };
 
-/// u(x), for finite x. Rounding can put it one unit in the last place beyond a limit.
-Exprs control(const Policy& policy, const Exprs& x);
-
-/// The controller as users run it. Its outputs are within their limits for every x, and are the trim where x or u is
-/// not finite. `limits` replaces the inputs' ranges if given, for a narrower number format.
-Program guarded_controller(const Policy& policy, const std::vector<Range>& limits = {});
+/// The plant that the policy was designed for: its model, or else its problem's declared dynamics.
+Plant plant_of(const Policy& policy);
 
 /// The critic's V(x).
 Program value_function(const Policy& policy);
@@ -49,7 +59,7 @@ Program value_function(const Policy& policy);
 /// Throws InputError unless `problem` has the policy's states and inputs, in order, and its set point.
 void require_same_plant(const Problem& problem, const Policy& policy);
 
-/// `problem` as the policy drives it: with the policy's limits, trims and saturation, and its ranges where `problem`
+/// `problem` as the policy drives it: with the policy's limits, set points, trims and saturation, and its ranges where `problem`
 /// has none. Also throws InputError if the policy can exceed the problem's limits.
 Problem under_policy(Problem problem, const Policy& policy);
 

@@ -6,6 +6,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/control/actor.hpp"
 #include "hjb/problem/problem_file.hpp"
 
 namespace hjb {
@@ -44,25 +45,157 @@ Expansion read_expansion(const Json& json, Index functions, const Symbols& symbo
   return {std::move(basis), std::move(weights)};
 }
 
-Policy read_policy(const Json& json) {
-  Policy policy;
-  const Problem& problem = policy.problem = problem_from_json(json.at("problem"));
-  if (!std::ranges::all_of(problem.states, [](const State& state) { return state.range.has_value(); }) ||
-      !std::ranges::all_of(problem.inputs, [](const Input& input) { return input.trim.has_value(); }))
-    throw InputError("a range or a trim is missing");
-  const Exprs x = constants(problem.setpoint()), u = constants(problem.trim());
-  policy.actor = read_expansion(json.at("actor"), problem.input_count(), symbols(problem, x));
-  policy.critic = read_expansion(json.at("critic"), 1, symbols(problem, x));
-  if (json.contains("model"))
-    policy.model = {read_expansion(json["model"].at("smooth"), problem.state_count(), symbols(problem, x, u)),
-                    read_expansion(json["model"].at("friction"), problem.state_count(), symbols(problem, x))};
+/// JSON has no infinity, so null stands for it.
+Vector read_list(const Json& json, Index size) {
+  Json row = json;
+  for (Json& number : row)
+    if (number.is_null()) number = kInfinity;
+  return matrix_from_json(Json::array({row}), 1, size).transpose();
+}
 
+Vector read_times(const Json& json, Index size) {
+  Vector times = read_list(json, size);
+  if (!(times.array() >= 0).all()) throw InputError("a time is negative");
+  return times;
+}
+
+/// A matrix with any number of columns.
+Matrix read_rows(const Json& json, Index rows) { return matrix_from_json(json, rows, std::ssize(json.at(0))); }
+
+std::vector<int> read_states(const Json& names, const Problem& problem) {
+  std::vector<int> states;
+  for (const std::string name : names) {
+    states.push_back(problem.find_state(name));
+    if (states.back() < 0) throw InputError(text("'{:.40}' is not a state", name));
+  }
+  return states;
+}
+
+Json state_names(const std::vector<int>& states, const Problem& problem) {
+  Json names = Json::array();
+  for (const int i : states) names.push_back(problem.states[i].name);
+  return names;
+}
+
+/// The problem with the hidden states after its own.
+Problem with_hidden(Problem problem, const std::optional<Model>& model) {
+  if (model) problem.states.insert(problem.states.end(), model->hidden.begin(), model->hidden.end());
+  return problem;
+}
+
+Symbols nominal_symbols(const Problem& problem) {
+  const Exprs x = constants(problem.setpoint());
+  return actor_symbols(problem, x, {x, constants(problem.trim())});
+}
+
+Json to_json(const Model& model, const Problem& problem) {
+  Json hidden = Json::array();
+  for (const State& state : model.hidden) hidden.push_back({{"name", state.name}, {"scale", state.box()}});
+  return {{"smooth", to_json(model.smooth)},
+          {"friction", to_json(model.friction)},
+          {"step", model.step},
+          {"hidden", hidden},
+          {"sensors", state_names(model.sensors, problem)},
+          {"input_delays", json_list(model.delays.inputs)},
+          {"sensor_delays", json_list(model.delays.sensors)},
+          {"sensor_noise", json_list(model.noise.sensors)},
+          {"process_noise", json_rows(model.noise.process)},
+          {"loads", json_rows(model.noise.loads)}};
+}
+
+/// A model of format 1 is continuous, on the problem's own states, and has no delay or noise.
+Model read_model(const Json& json, const Problem& problem, int version) {
+  const Index visible = problem.state_count();
+  const Index drives = problem.input_count() + problem.disturbance_count();
+  Model model{.delays = {Vector::Zero(drives), Vector::Zero(visible)},
+              .noise = {Vector::Zero(visible), Matrix::Zero(visible, visible), Matrix(visible, 0)}};
+  for (int i = 0; i < visible; ++i) model.sensors.push_back(i);
+  if (version > 1) {
+    if (json.at("hidden").size() > limits::kStates) throw InputError("it has too many hidden states");
+    for (const Json& state : json.at("hidden")) {
+      const double scale = state.at("scale");
+      model.hidden.push_back({.name = state.at("name"), .range = Range{-scale, scale}, .measured = false});
+      if (!(scale > 0) || !is_symbol_name(model.hidden.back().name)) throw InputError("a hidden state is malformed");
+    }
+    const Index n = visible + std::ssize(model.hidden);
+    model.step = read_times(Json::array({json.at("step").get<double>()}), 1)[0];
+    model.sensors = read_states(json.at("sensors"), problem);
+    model.delays = {read_times(json.at("input_delays"), drives), read_times(json.at("sensor_delays"), visible)};
+    model.noise = {read_list(json.at("sensor_noise"), visible), matrix_from_json(json.at("process_noise"), n, n),
+                   read_rows(json.at("loads"), n)};
+    if (model.sensors.empty()) throw InputError("its model has no sensor");
+  }
+  const Problem all = with_hidden(problem, model);
+  const Symbols names = symbols(all, constants(all.setpoint()), constants(all.trim()));
+  model.smooth = read_expansion(json.at("smooth"), all.state_count(), names);
+  model.friction = read_expansion(json.at("friction"), all.state_count(), names);
+  return model;
+}
+
+Json to_json(const Estimator& estimator, const Problem& problem) {
+  return {{"loads", json_rows(estimator.loads)},
+          {"biased", state_names(estimator.biased, problem)},
+          {"gain", json_rows(estimator.gain)},
+          {"gates", json_list(estimator.gates)},
+          {"patience", json_list(estimator.patience)}};
+}
+
+Estimator read_estimator(const Json& json, const Policy& policy) {
+  const Problem& problem = policy.problem;
+  if (policy.period == 0 || (!policy.model && !problem.has_dynamics()))
+    throw InputError("its estimator has no period, or no model");
+  const Index n = with_hidden(problem, policy.model).state_count();
+  const Index sensors = policy.model ? std::ssize(policy.model->sensors) : std::ranges::count(problem.states, true, &State::measured);
+  Estimator estimator{read_rows(json.at("loads"), n), read_states(json.at("biased"), problem)};
+  estimator.gain = matrix_from_json(json.at("gain"), n + estimator.loads.cols() + std::ssize(estimator.biased), sensors);
+  estimator.gates = read_list(json.at("gates"), sensors);
+  estimator.patience = read_times(json.at("patience"), sensors);
+  return estimator;
+}
+
+/// The law's actor is left out where it is the policy's own.
+Json to_json(const StaticLaw& law, const Json& own_actor) {
+  Json json{{"state", json_list(law.rest.x)}, {"inputs", json_list(law.rest.u)}};
+  if (Json actor = to_json(law.actor); actor != own_actor) json["actor"] = std::move(actor);
+  return json;
+}
+
+StaticLaw read_law(const Json& json, const Json& own_actor, const Problem& problem) {
+  return {read_expansion(json.value("actor", own_actor), problem.input_count(), nominal_symbols(problem)),
+          {read_list(json.at("state"), problem.state_count()), read_list(json.at("inputs"), problem.input_count())}};
+}
+
+void read_derived_rates(const Json& json, Policy& policy) {
+  const Problem& problem = policy.problem;
   const Json& rates = json.at("derived_rates");
   policy.derived_rates = {rates.at("states"), rates.at("period"), whole(rates.at("half_width"))};
   for (const std::string& name : policy.derived_rates.states)
     if (const int i = problem.find_state(name); i < 0 || problem.states[i].rate_of.empty() ||
                                                 policy.derived_rates.period <= 0 || policy.derived_rates.half_width < 1)
       throw InputError(text("'{}' cannot be a derived rate", name));
+
+}
+
+Policy read_policy(const Json& json, int version) {
+  Policy policy;
+  const Problem& problem = policy.problem = problem_from_json(json.at("problem"));
+  const auto has_range = [](const auto& signal) { return signal.range.has_value(); };
+  if (!std::ranges::all_of(problem.states, has_range) || !std::ranges::all_of(problem.disturbances, has_range) ||
+      !std::ranges::all_of(problem.inputs, [](const Input& input) { return input.trim.has_value(); }))
+    throw InputError("a range or a trim is missing");
+
+  if (json.contains("model")) policy.model = read_model(json["model"], problem, version);
+  policy.actor = read_expansion(json.at("actor"), problem.input_count(), nominal_symbols(with_hidden(problem, policy.model)));
+  policy.critic = read_expansion(json.at("critic"), 1, symbols(problem, constants(problem.setpoint())));
+  if (json.contains("derived_rates")) read_derived_rates(json, policy);
+  if (version == 1) {
+    policy.period = policy.derived_rates.states.empty() ? 0 : policy.derived_rates.period;
+    policy.law = {policy.actor, {problem.setpoint(), problem.trim()}};
+  } else {
+    policy.period = read_times(Json::array({json.at("period").get<double>()}), 1)[0];
+    if (json.contains("estimator")) policy.estimator = read_estimator(json["estimator"], policy);
+    if (json.contains("law") || !policy.estimator) policy.law = read_law(json.at("law"), json["actor"], problem);
+  }
 
   const Json& origin = json.at("origin");
   policy.origin = {origin.at("version"),
@@ -86,12 +219,14 @@ std::string policy_text(const Policy& policy) {
       {"version", origin.version}, {"method", origin.method},   {"backend", origin.backend},      {"seed", origin.seed},
       {"logs", origin.logs},       {"samples", origin.samples}, {"iterations", origin.iterations}};
   json["problem"] = to_json(policy.problem);
-  const DerivedRates& rates = policy.derived_rates;
-  json["derived_rates"] = {{"states", rates.states}, {"period", rates.period}, {"half_width", rates.half_width}};
+  json["period"] = policy.period;
+  if (const DerivedRates& rates = policy.derived_rates; rates.period > 0)
+    json["derived_rates"] = {{"states", rates.states}, {"period", rates.period}, {"half_width", rates.half_width}};
   json["actor"] = to_json(policy.actor);
   json["critic"] = to_json(policy.critic);
-  if (policy.model)
-    json["model"] = {{"smooth", to_json(policy.model->smooth)}, {"friction", to_json(policy.model->friction)}};
+  if (policy.model) json["model"] = to_json(*policy.model, policy.problem);
+  if (policy.estimator) json["estimator"] = to_json(*policy.estimator, policy.problem);
+  if (policy.law) json["law"] = to_json(*policy.law, to_json(policy.actor));
   return json_text(json);
 }
 
@@ -106,14 +241,14 @@ Policy parse_policy(std::string_view content, std::string_view source) {
     const Json json = parse_json(content);
     if (!json.is_object() || json.value("format", "") != kKind) throw InputError(R"(its "format" is not "hjb policy")");
     version = whole(json.at("version"));
-    if (version == kPolicyFormat) return read_policy(json);
+    if (version >= 1 && version <= kPolicyFormat) return read_policy(json, version);
   } catch (const Json::exception& error) {
     throw damaged(error);
   } catch (const InputError& error) {
     throw damaged(error);
   }
   if (version < kPolicyFormat) throw damaged(InputError(text("there is no format version {}", version)));
-  throw InputError(text("{} has format version {}, from a newer hjb; this one reads version {}: upgrade hjb", source,
+  throw InputError(text("{} has format version {}, from a newer hjb; this one reads up to version {}: upgrade hjb", source,
                         version, kPolicyFormat));
 }
 

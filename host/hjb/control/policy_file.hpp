@@ -1,4 +1,4 @@
-// Policies as versioned JSON (docs/policy-file.md).
+// Policies as versioned JSON (docs/problem-file.md).
 #pragma once
 
 #include "hjb/base/files.hpp"
@@ -6,7 +6,7 @@
 
 namespace hjb {
 
-inline constexpr int kPolicyFormat = 1;
+inline constexpr int kPolicyFormat = 2;
 
 std::string policy_text(const Policy& policy);
 void save_policy(const Policy& policy, const Path& path);

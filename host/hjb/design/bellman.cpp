@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "hjb/base/error.hpp"
+#include "hjb/base/finding.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
 
@@ -100,9 +100,8 @@ Vector BellmanSystem::residual(const Vector& theta, Index count) {
 
 Vector BellmanSystem::solve(const Matrix& system) {
   if (!system.allFinite())
-    throw Refusal(
-        "policy iteration diverged, or a formula is not finite within the ranges. Narrow the ranges, or lower the "
-        "degree");
+    throw FailedCheck({Cause::singular_system, "", "policy iteration diverged, or a formula is not finite within the ranges",
+                       "Narrow the ranges, or lower the degree"});
   const bool definite = weighting_ == Weighting::least_squares || weighting_ == Weighting::relative;
   const Matrix a = system.leftCols(unknowns_);
   const std::optional<Vector> theta = solve_scaled(context_.backend, a, system.col(unknowns_), definite);
@@ -115,10 +114,10 @@ Vector BellmanSystem::solve(const Matrix& system) {
     regular = answer && scale.cwiseProduct(*answer).norm() < kLargestCondition;
   }
   if (!regular)
-    throw Refusal(
-        text("the system of {} unknowns is singular on these {} samples: some basis terms repeat each other there. "
-             "Remove repeated terms, lower the degree, or record more varied data",
-             unknowns_, samples_.count));
+    throw FailedCheck({Cause::singular_system, "",
+                       text("the system of {} unknowns is singular on these {} samples: some basis terms repeat each other there",
+                            unknowns_, samples_.count),
+                       "Remove repeated terms, lower the degree, or record more varied data"});
   return *theta;
 }
 

@@ -7,12 +7,12 @@ namespace {
 
 constexpr int kDegree = 4;
 constexpr Index kStarts = 512, kLeastVisits = 4000;
-constexpr double kNudge = 1e-4;  // in boxes
+constexpr double kNudge = 1e-4;  // in scales
 
 /// The weights of `basis` for the actor's value near the set point.
-Vector quadratic_value(const Plant& plant, const Expansion& actor, const Basis& basis) {
+Vector quadratic_value(const RegulatedPlant& plant, const Expansion& actor, const Basis& basis) {
   const Vector box = plant.problem.box();
-  const Matrix p = cost_of_gain(plant.problem, plant.linear, linear_gain(plant.problem, actor)).value_or(plant.lqr.p);
+  const Matrix p = plant.period > 0 ? plant.lqr.p : cost_of_gain(plant, linear_gain(plant.problem, actor)).value_or(plant.lqr.p);
   return Vector::NullaryExpr(basis.size(), [&](Index k) {
     const int i = basis.terms[k].front(), j = basis.terms[k].back();
     return basis.terms[k].size() == 2 ? (i == j ? 1 : 2) * p(i, j) / (box[i] * box[j]) : 0;
@@ -49,21 +49,23 @@ Program difference_row(const Problem& problem, const Basis& basis) {
 
 }  // namespace
 
-Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
+Expansion fit_critic(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed,
                      int degree) {
-  const Problem& problem = plant.problem;
+  Problem problem = plant.problem;
+  problem.states.resize(plant.own_states);
   const Index n = problem.state_count();
-  const Basis basis = make_basis(
-      problem, degrees_from(2, degree > 0 ? degree : std::max(2, affordable_degree(problem.state_count(), kDegree))));
+  if (degree == 0) degree = std::max(2, affordable_degree(problem.state_count(), kDegree));
+  const Basis basis = make_basis(problem, degrees_from(2, n < plant.state_count() ? 2 : degree));
 
   // The quadratic part is known exactly, and the rest is fitted to what it leaves.
   Vector weights = quadratic_value(plant, actor, basis);
   const Index quadratic = n * (n + 1) / 2, rest = basis.size() - quadratic;
   if (rest == 0) return {basis, weights.transpose()};
 
-  const Matrix starts = training_starts(problem, {seed, 0}, kStarts);
+  Starts starts{draw_states(problem, {seed, 0}, kStarts)};
+  starts.x.topRows(kStarts / 4) = draw_states(problem, {seed, 0}, kStarts / 4, 0.5);
   Visits visits;
-  ClosedLoop loop(context, plant, actor.basis);
+  TrainingLoop loop(context, plant, actor.basis);
   loop.calibrate(actor.weights, starts);
   loop.costs(actor.weights, starts, std::max(kLeastVisits, 3 * basis.size()), visits);
   const Stored stored = context.backend.store(differences(problem, visits, seed));

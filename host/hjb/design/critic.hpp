@@ -1,12 +1,13 @@
 // A value function for an actor that came without one.
 #pragma once
 
-#include "hjb/design/closed_loop.hpp"
+#include "hjb/design/training_loop.hpp"
 
 namespace hjb {
 
-/// A polynomial fitted to the actor's costs and costates. `degree` = 0 chooses one.
-Expansion fit_critic(const Context& context, const Plant& plant, const Expansion& actor, std::uint64_t seed,
+/// A polynomial fitted to the actor's costs and costates. `degree` = 0 chooses one. With hidden states it is
+/// quadratic, and takes them at rest.
+Expansion fit_critic(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed,
                      int degree);
 
 }  // namespace hjb

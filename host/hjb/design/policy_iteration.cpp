@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "hjb/base/error.hpp"
+#include "hjb/base/finding.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/design/closed_loop.hpp"
+#include "hjb/design/training_loop.hpp"
 
 namespace hjb {
 namespace {
@@ -44,7 +44,7 @@ std::vector<Index> ladder(const Samples& samples, Index unknowns) {
 
 }  // namespace
 
-Approximation make_approximation(const Plant& plant, int degree) {
+Approximation make_approximation(const RegulatedPlant& plant, int degree) {
   const Problem& problem = plant.problem;
   const auto basis = [&](const TermList& given, int lowest, int below_critic) {
     return make_basis(problem, degree == 0 && !given.empty()
@@ -68,14 +68,14 @@ Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, In
   return simulated.draw(backend, count, backend.table_budget() - workspace_bytes(unknowns));
 }
 
-Contender iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
+TrainedActor iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
                          const Samples& samples, Weighting weighting, const std::string& method, int max_iterations) {
   const Index unknowns = approximation.unknowns(problem), critic_size = approximation.critic.size();
   if (samples.count < unknowns)
-    throw Refusal(text("too few samples: {} cannot determine {} weights. Record more rows, or lower the degree",
-                       samples.count, unknowns));
+    throw FailedCheck({Cause::too_few_rows, "", text("too few samples: {} cannot determine {} weights", samples.count, unknowns),
+                       "Record more rows, or lower the degree"});
   require_room(context.backend, unknowns);
-  Contender result{method};
+  TrainedActor result{method};
   BellmanSystem system(context, problem, approximation, samples, weighting);
   const bool is_large =
       weighting != Weighting::even_odd && static_cast<double>(samples.count) * unknowns * unknowns > kLargeJob;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hjb/design/bellman.hpp"
-#include "hjb/design/contender.hpp"
+#include "hjb/design/trained_actor.hpp"
 #include "hjb/design/simulated.hpp"
 #include "hjb/identify/windows.hpp"
 
@@ -10,7 +10,7 @@ namespace hjb {
 
 /// Bases of `degree` and one less if that is positive, else the problem's, else of degree 4 and 3. The initial policy
 /// is the problem's, or else the regulator. Throws InputError past the limit on unknowns.
-Approximation make_approximation(const Plant& plant, int degree);
+Approximation make_approximation(const RegulatedPlant& plant, int degree);
 
 /// The windows of the direct method: long and tapered, in even and odd halves, and weighted towards the set point.
 inline WindowShape direct_windows(int least_steps = 0) {
@@ -23,7 +23,7 @@ Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, In
 /// Iterates (37). With very many simulated samples the early iterations use a share of them, and the last few use all.
 /// `method` names the result. Throws Refusal if there are too few samples or a system is singular, and
 /// MachineError, before it allocates, if the system cannot fit.
-Contender iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
+TrainedActor iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
                          const Samples& samples, Weighting weighting, const std::string& method, int max_iterations);
 
 }  // namespace hjb

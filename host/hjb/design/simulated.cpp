@@ -10,7 +10,7 @@ constexpr int kMostSubsteps = 8;
 
 }  // namespace
 
-SimulatedSamples::SimulatedSamples(const Plant& plant, std::uint64_t seed)
+SimulatedSamples::SimulatedSamples(const RegulatedPlant& plant, std::uint64_t seed)
     : plant_(plant),
       seed_(seed),
       window_(plant.problem.solver.window.value_or(0.1 / plant.fastest_rate())),
@@ -23,7 +23,7 @@ Exprs SimulatedSamples::integrate(Graph& graph) const {
   for (const Range range : plant_.probing_ranges()) u.push_back(spread_over(range, graph.inputs(1)[0]));
   Exprs fields = x;
   for (int step = 1; step <= 2 * substeps_; ++step) {
-    x = runge_kutta([&](const Exprs& at) { return plant_.dynamics(at, u); }, x, window_ / (2 * substeps_));
+    x = runge_kutta([&](const Exprs& at) { return plant_.smooth(at, u); }, x, window_ / (2 * substeps_));
     if (step % substeps_ == 0) append(fields, x);
   }
   append(fields, u);

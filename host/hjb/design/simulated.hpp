@@ -1,7 +1,7 @@
 // Samples from integrating a declared plant: a random state, a random held input, and three Simpson nodes.
 #pragma once
 
-#include "hjb/design/plant.hpp"
+#include "hjb/design/regulator.hpp"
 #include "hjb/identify/samples.hpp"
 
 namespace hjb {
@@ -9,7 +9,7 @@ namespace hjb {
 class SimulatedSamples {
  public:
   /// The window is the problem's, or else a tenth of the plant's fastest time constant.
-  SimulatedSamples(const Plant& plant, std::uint64_t seed);
+  SimulatedSamples(const RegulatedPlant& plant, std::uint64_t seed);
 
   /// The first `count` samples. If they would not fit in `most_bytes`, they are made again at each use.
   Samples draw(Backend& backend, Index count, double most_bytes) const;
@@ -21,7 +21,7 @@ class SimulatedSamples {
   Exprs integrate(Graph& graph) const;
   std::vector<SampleNode> nodes(const Exprs& fields) const;
 
-  Plant plant_;
+  RegulatedPlant plant_;
   std::uint64_t seed_;
   double window_;
   int substeps_;

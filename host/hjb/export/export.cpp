@@ -2,6 +2,7 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/control/controller.hpp"
 #include "hjb/export/float32.hpp"
 #include "hjb/export/languages.hpp"
 
@@ -52,16 +53,44 @@ void describe_signals(const Policy& policy, Lines& lines) {
     const std::string scale = signal.scale == 1 ? "" : text("; {} times its column in the logs", signal.scale);
     lines.push_back(text("  {:{}}  {}{}", signal.name, width, facts, scale));
   };
-  lines.insert(lines.end(), {"", "The states x, in order:"});
-  for (const State& state : problem.states) {
+  const std::vector<int> sensors = policy.estimator ? plant_of(policy).sensors : std::vector<int>();
+  lines.insert(lines.end(), {"", "The readings y, in order:"});
+  for (int i = 0; const State& state : problem.states) {
     std::string facts = text("range [{:g}, {:g}], set point {}", state.range->low, state.range->high, state.setpoint);
     if (state.angle) facts += "; an angle in radians, wrapped here";
     if (!state.rate_of.empty()) facts += "; the rate of " + state.rate_of;
+    const auto sensor = std::ranges::find(sensors, i++);
+    if (sensor != sensors.end()) {
+      if (const double patience = policy.estimator->patience[sensor - sensors.begin()]; std::isfinite(patience))
+        facts += text("; after {:.3g} s with no reading, u goes to rest", patience);
+    } else if (policy.estimator || std::ranges::count(policy.derived_rates.states, state.name) > 0) {
+      facts += "; not read";
+    }
     describe(state, facts);
   }
+  for (const Disturbance& disturbance : problem.disturbances)
+    describe(disturbance, text("a disturbance, range [{:g}, {:g}]", disturbance.range->low, disturbance.range->high));
+  if (!problem.tracked().empty()) lines.emplace_back("The set points, in order:");
+  for (const State& state : problem.states)
+    if (state.track) lines.push_back(text("  {:{}}  clamped to [{}, {}]", state.name, width, state.track->low, state.track->high));
   lines.emplace_back("The inputs u, in order:");
   for (const Input& input : problem.inputs)
-    describe(input, text("limits [{}, {}], trim {}", input.range.low, input.range.high, *input.trim));
+    describe(input, text("limits [{}, {}], trim {}{}", input.range.low, input.range.high, *input.trim,
+                         input.rate_limit ? text("; at most {} a second", *input.rate_limit) : ""));
+}
+
+Listing make_listing(const Policy& policy, std::string name, bool float32) {
+  const Problem& problem = policy.problem;
+  const Policy printed = float32 ? rescaled_for_float32(policy) : policy;
+  const Precision precision = float32 ? float32_precision(problem) : Precision();
+  const Controller controller = make_controller(printed, precision);
+  Listing listing{std::move(name), float32, problem.state_count(), problem.state_count() + problem.disturbance_count(),
+                  static_cast<int>(problem.tracked().size()), problem.input_count(), static_cast<int>(controller.memory),
+                  controller.period, step_program(problem, controller)};
+  if (policy.law) listing.law = guarded_controller(printed, precision);
+  if (float32 && listing.law) require_accurate_law(policy, *listing.law);
+  if (float32 && policy.estimator) require_accurate_step(policy, listing.step);
+  return listing;
 }
 
 /// The opening comment. Users' free text is quoted and escaped, so that it can neither end nor continue its line.
@@ -71,13 +100,9 @@ Lines description(const Policy& policy, const Listing& listing) {
     lines = {"REJECTED: this controller failed its checks. Do not trust it on a plant.",
              text("  {:?}", policy.rejection), ""};
   lines.push_back(text("{}: a feedback controller, written by `hjb export`.", listing.name));
-  lines.emplace_back("u is within its limits for every x, and is the trim if x is not finite.");
+  lines.emplace_back("u is within its limits for any arguments.");
   lines.emplace_back("The controller was made for the ranges below; beyond them, it may not bring the plant back.");
   describe_signals(policy, lines);
-  if (listing.filter)
-    lines.insert(lines.end(),
-                 {"", text("Not measured, but derived: {}. The filter below makes them, with a lag of {:.3g} s.",
-                           join(policy.derived_rates.states), listing.filter->lag)});
   const Origin& origin = policy.origin;
   lines.insert(lines.end(),
                {"", text("Cost of the states: {:?}", policy.problem.cost.state),
@@ -91,7 +116,7 @@ Lines description(const Policy& policy, const Listing& listing) {
 
 }  // namespace
 
-void export_policy(const Policy& policy, const Path& path, const ExportOptions& options) {
+ExportSize export_policy(const Policy& policy, const Path& path, const ExportOptions& options) {
   const Language& language = language_of(path);
   const std::string name = function_name(language, path, options.name);
   if (options.float32 && &language != &kC)
@@ -100,12 +125,14 @@ void export_policy(const Policy& policy, const Path& path, const ExportOptions& 
   if (!policy.rejection.empty() && !options.keep_rejected)
     throw Refusal(text("this policy failed its checks (--keep-rejected exports it anyway): {}", policy.rejection));
 
-  const Listing listing{name, options.float32,
-                        options.float32 ? float32_controller(policy) : guarded_controller(policy), rate_filter(policy)};
+  const Listing listing = make_listing(policy, name, options.float32);
   std::string source;
   for (const std::string& line : description(policy, listing))
     source += text("{}{}{}\n", language.comment, line.empty() ? "" : " ", line);
   write_file(path, source + language.source(listing));
+  const auto is_operation = [](const Node& node) { return arity(node.op) > 0; };
+  return {listing.memory * (options.float32 ? sizeof(float) : sizeof(double)),
+          static_cast<size_t>(std::ranges::count_if(listing.step.nodes, is_operation))};
 }
 
 }  // namespace hjb

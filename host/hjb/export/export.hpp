@@ -12,8 +12,13 @@ struct ExportOptions {
   bool keep_rejected = false;  // exports a policy that failed its checks, and marks the file
 };
 
+/// What a step of the exported controller needs.
+struct ExportSize {
+  size_t memory_bytes = 0, operations = 0;
+};
+
 /// Writes the controller in the language of the path's extension: .h is C, .py is Python and .m is MATLAB.
 /// Throws Refusal for a policy that failed its checks, or that float32 cannot hold.
-void export_policy(const Policy& policy, const Path& path, const ExportOptions& options = {});
+ExportSize export_policy(const Policy& policy, const Path& path, const ExportOptions& options = {});
 
 }  // namespace hjb

@@ -3,13 +3,14 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/system/simulator.hpp"
 
 namespace hjb {
 namespace {
 
 constexpr double kTolerance = 0.01;
-constexpr int kTrials = 256;
-constexpr std::string_view kMend =
+constexpr int kTrials = 256, kRuns = 4, kRunSteps = 500;
+constexpr std::string_view kRemedy =
     "export without --float32, or log the signals as deviations from their set points, in units of a usual size";
 
 Range rounded_inwards(const Input& input) {
@@ -17,7 +18,7 @@ Range rounded_inwards(const Input& input) {
   const auto near_low = static_cast<float>(low), near_high = static_cast<float>(high);
   const Range inner{near_low < low ? std::nextafter(near_low, HUGE_VALF) : near_low,
                     near_high > high ? std::nextafter(near_high, -HUGE_VALF) : near_high};
-  if (inner.low >= inner.high) throw Refusal(text("float32 cannot resolve the range of '{}': {}", input.name, kMend));
+  if (inner.low >= inner.high) throw Refusal(text("float32 cannot resolve the range of '{}': {}", input.name, kRemedy));
   return inner;
 }
 
@@ -32,14 +33,14 @@ std::vector<std::vector<double>> trial_states(const Problem& problem) {
   return trials;
 }
 
-/// The same control law, with very large or small factors brought near 1 by exact powers of two. In raw units, their
-/// products and weights can leave float's range.
-Policy rescaled(Policy policy, const std::vector<std::vector<double>>& trials) {
-  Basis& basis = policy.actor.basis;
-  if (basis.tempered) return policy;  // tempering depends on the factors' scale, and keeps their products small
+/// Tempering depends on the factors' scale, and keeps their products small; only the papers' actors lack it.
+void rescale(Expansion& actor, const Problem& problem) {
+  Basis& basis = actor.basis;
+  if (basis.tempered || basis.degree() < 2) return;
+  const std::vector<std::vector<double>> trials = trial_states(problem);
   for (int k = 0; k < std::ssize(basis.factors); ++k) {
     Graph graph;
-    const Symbols names = symbols(policy.problem, graph.inputs(policy.problem.states.size()));
+    const Symbols names = symbols(problem, graph.inputs(problem.states.size()));
     Evaluator factor(graph.compile(Exprs{parse(basis.factors[k], names)}));
     double largest = 0;
     for (const std::vector<double>& x : trials) largest = std::max(largest, std::abs(factor(x)[0]));
@@ -47,13 +48,12 @@ Policy rescaled(Policy policy, const std::vector<std::vector<double>>& trials) {
     const double unit = std::ldexp(1, std::ilogb(largest));
     basis.factors[k] = text("({})/{}", basis.factors[k], unit);
     for (Index term = 0; term < basis.size(); ++term)
-      policy.actor.weights.col(term) *= std::pow(unit, std::ranges::count(basis.terms[term], k));
+      actor.weights.col(term) *= std::pow(unit, std::ranges::count(basis.terms[term], k));
   }
-  return policy;
 }
 
-/// The value of each node, rounded to float at each step.
-std::vector<float> run_in_float(const Program& program, const std::vector<double>& x) {
+/// The outputs, with each node rounded to float.
+std::vector<double> run_in_float(const Program& program, const std::vector<double>& x) {
   std::vector<float> values(program.nodes.size());
   for (size_t id = 0; const Node& node : program.nodes) {
     const auto [a, b, c] = node.operands;
@@ -62,40 +62,83 @@ std::vector<float> run_in_float(const Program& program, const std::vector<double
     else
       values[id++] = static_cast<float>(compute(node.op, values[a], values[b], values[c]));
   }
-  return values;
+  std::vector<double> outputs;
+  for (const int node : program.outputs) outputs.push_back(values[node]);
+  return outputs;
 }
 
-void require_accuracy(const Policy& policy, const Program& program, const std::vector<std::vector<double>>& trials) {
-  const std::vector<Input>& inputs = policy.problem.inputs;
-  Evaluator exact(guarded_controller(policy));
-  std::vector<double> swing(inputs.size()), error(inputs.size());
-  for (const std::vector<double>& x : trials) {
-    const std::span<const double> u = exact(x);
-    const std::vector<float> values = run_in_float(program, x);
-    for (size_t j = 0; j < inputs.size(); ++j) {
-      swing[j] = std::max(swing[j], std::abs(u[j] - *inputs[j].trim));
-      const double difference = std::abs(u[j] - values[program.outputs[j]]);
-      if (!(difference <= error[j])) error[j] = difference;
+/// The largest move of each input from its trim, and its largest error in float32.
+class Comparison {
+ public:
+  explicit Comparison(const Problem& problem) : inputs_(problem.inputs), swing_(inputs_.size()), error_(inputs_.size()) {}
+
+  void add(const double* exact, const double* rounded) {
+    for (size_t j = 0; j < inputs_.size(); ++j) {
+      swing_[j] = std::max(swing_[j], std::abs(exact[j] - *inputs_[j].trim));
+      if (const double difference = std::abs(exact[j] - rounded[j]); !(difference <= error_[j])) error_[j] = difference;
     }
   }
-  for (size_t j = 0; j < inputs.size(); ++j) {
-    // An input that never leaves its trim has only the trim's own rounding.
-    const double allowed = swing[j] > 0 ? kTolerance * swing[j] : 1e-6 * std::abs(*inputs[j].trim);
-    if (!(error[j] <= allowed))
-      throw Refusal(text("float32 would change '{}' by {:.3g}, where it moves by {:.3g} from its trim: {}",
-                         inputs[j].name, error[j], swing[j], kMend));
+
+  void require_accuracy() const {
+    for (size_t j = 0; j < inputs_.size(); ++j) {
+      // An input that never leaves its trim has only the trim's own rounding.
+      const double allowed = swing_[j] > 0 ? kTolerance * swing_[j] : 1e-6 * std::abs(*inputs_[j].trim);
+      if (!(error_[j] <= allowed))
+        throw Refusal(text("float32 would change '{}' by {:.3g}, where it moves by {:.3g} from its trim: {}",
+                           inputs_[j].name, error_[j], swing_[j], kRemedy));
+    }
   }
-}
+
+ private:
+  const std::vector<Input>& inputs_;
+  std::vector<double> swing_, error_;
+};
 
 }  // namespace
 
-Program float32_controller(const Policy& policy) {
-  std::vector<Range> limits(policy.problem.inputs.size());
-  std::ranges::transform(policy.problem.inputs, limits.begin(), rounded_inwards);
+Precision float32_precision(const Problem& problem) {
+  Precision precision{{}, std::numeric_limits<float>::epsilon()};
+  std::ranges::transform(problem.inputs, std::back_inserter(precision.limits), rounded_inwards);
+  return precision;
+}
+
+Policy rescaled_for_float32(Policy policy) {
+  rescale(policy.actor, policy.problem);
+  if (policy.law) rescale(policy.law->actor, policy.problem);
+  return policy;
+}
+
+void require_accurate_law(const Policy& policy, const Program& law) {
+  Evaluator exact(guarded_controller(policy));
+  Comparison comparison(policy.problem);
+  for (const std::vector<double>& x : trial_states(policy.problem)) comparison.add(exact(x).data(), run_in_float(law, x).data());
+  comparison.require_accuracy();
+}
+
+// The float controller follows along, with its own memory and the exact one's readings and inputs.
+void require_accurate_step(const Policy& policy, const Program& step) {
+  const Plant plant = plant_of(policy);
+  const Controller controller = make_controller(policy);
+  const Vector setpoints = policy.problem.setpoint()(policy.problem.tracked());
   const std::vector<std::vector<double>> trials = trial_states(policy.problem);
-  Program program = guarded_controller(rescaled(policy, trials), limits);
-  require_accuracy(policy, program, trials);
-  return program;
+  Simulator simulator(plant, controller, 0, setpoints.size());
+  Comparison comparison(policy.problem);
+  for (int run = 0; run < kRuns; ++run) {
+    Vector x = plant.rest;
+    x.head(plant.visible) = to_vector(trials[4 * run + 2]);
+    simulator.start(x, nominal_drives(plant.problem));
+    std::vector<double> outputs(plant.input_count() + controller.memory);
+    Vector applied = plant.problem.trim();
+    for (int k = 0; k < kRunSteps && simulator.distance() < plant.reach; ++k) {
+      simulator.advance();
+      std::vector<double> arguments(outputs.begin() + plant.input_count(), outputs.end());
+      for (const Vector& part : {Vector(simulator.readings()), setpoints, applied}) arguments.insert(arguments.end(), part.begin(), part.end());
+      outputs = run_in_float(step, arguments);
+      applied = simulator.inputs();
+      comparison.add(applied.data(), outputs.data());
+    }
+  }
+  comparison.require_accuracy();
 }
 
 }  // namespace hjb

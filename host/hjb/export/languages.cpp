@@ -48,16 +48,22 @@ std::string body(const Dialect& dialect, const Program& program, const std::vect
   return definitions + join(stores, "");
 }
 
-std::string controller_body(const Dialect& dialect, const Program& program) {
+std::string law_body(const Dialect& dialect, const Program& program) {
   return body(dialect, program, elements(dialect, "x", program.inputs), elements(dialect, "u", program.width()));
 }
 
-std::string filter_body(const Dialect& dialect, const RateFilter& filter) {
-  std::vector<std::string> outputs = elements(dialect, "x", filter.step.width() - filter.memory);
-  std::ranges::move(elements(dialect, "memory", filter.memory), std::back_inserter(outputs));
-  std::vector<std::string> inputs = outputs;
-  inputs.emplace_back("period");
-  return body(dialect, filter.step, inputs, outputs);
+std::string step_body(const Dialect& dialect, const Listing& listing) {
+  std::vector<std::string> inputs, outputs;
+  const auto add = [&](std::vector<std::string>& names, std::string_view array, int count) {
+    std::ranges::move(elements(dialect, array, count), std::back_inserter(names));
+  };
+  add(inputs, "cells", listing.memory);
+  add(inputs, "y", listing.readings);
+  add(inputs, "setpoints", listing.setpoints);
+  add(inputs, "u", listing.inputs);
+  add(outputs, "u", listing.inputs);
+  add(outputs, "cells", listing.memory);
+  return body(dialect, listing.step, inputs, outputs);
 }
 
 /// An operation as in C. If it is a call, the function's name is put through the format string `rename`.
@@ -78,83 +84,96 @@ constexpr std::string_view kCFile = R"(
 #error "{0}: fast math removes the guard against NaN. Add -fno-finite-math-only after it, or use /fp:precise."
 #endif
 
-enum {{ {0}_states = {2}, {0}_inputs = {3} }};
+// The sizes of x, y, setpoints and u.
+enum {{ {0}_states = {2}, {0}_readings = {3}, {0}_setpoints = {4}, {0}_inputs = {5} }};
 
-// The inputs u for the state x.
-static inline void {0}(const {1} x[], {1} u[]) {{
-{4}}}
-{5}
+// Seconds between calls. With 0, call it as often as you can.
+#define {0}_period {6}
+
+// What the controller keeps between calls. All zeros starts it.
+typedef struct {{
+  {1} cells[{7}];
+}} {0}_memory;
+
+// One period's work. On entry u is what was really applied in the last period, and on return what to apply now.
+// NaN in y means no reading this time.
+//
+//   static {0}_memory memory;
+//   {0}_step(&memory, y, setpoints, u);
+static inline void {0}_step({0}_memory* memory, const {1} y[], const {1} setpoints[], {1} u[]) {{
+  {1}* const cells = memory->cells;
+  (void)cells;
+  (void)y;
+  (void)setpoints;
+{8}}}
+{9}
 #endif
 )";
 
-constexpr std::string_view kCFilter = R"(
-// The logs' step, in seconds.
-#define {0}_period {2}
-
-// What the rate filter keeps between samples. All zeros starts it.
-typedef struct {{
-  {1} memory[{3}];
-}} {0}_filter;
-
-// Fills in the derived rates of x from its measured states. `period` is the time since the last call, in seconds.
-//
-//   static {0}_filter filter;
-//   {0}_rates(&filter, x, {0}_period);
-//   {0}(x, u);
-static inline void {0}_rates({0}_filter* filter, {1} x[], {1} period) {{
-  {1}* const memory = filter->memory;
-{4}}}
+constexpr std::string_view kCLaw = R"(
+// The inputs u for the exact state x, at the nominal set point and with no load.
+static inline void {0}(const {1} x[], {1} u[]) {{
+{2}}}
 )";
 
 std::string c_source(const Listing& listing) {
-  const auto& [name, float32, controller, filter] = listing;
-  const std::string type = float32 ? "float" : "double", rename = float32 ? "{}f" : "{}";
+  const std::string type = listing.float32 ? "float" : "double";
+  const std::string rename = listing.float32 ? "{}f" : "{}";
   const Dialect c{.element = "{}[{}]",
                   .first_index = 0,
                   .define = "  const " + type + " {} = {};",
                   .store = "  {} = {};",
-                  .infinity = float32 ? "HUGE_VALF" : "HUGE_VAL",
-                  .nan = float32 ? "NAN" : "(double)NAN",
+                  .infinity = listing.float32 ? "HUGE_VALF" : "HUGE_VAL",
+                  .nan = listing.float32 ? "NAN" : "(double)NAN",
                   .pattern = [&](Op op) { return renamed(op, rename); },
-                  .float32 = float32};
-  return text(
-      kCFile, name, type, controller.inputs, controller.width(), controller_body(c, controller),
-      filter ? text(kCFilter, name, type, literal(c, filter->period), filter->memory, filter_body(c, *filter)) : "");
+                  .float32 = listing.float32};
+  return text(kCFile, listing.name, type, listing.states, listing.readings, listing.setpoints, listing.inputs,
+              literal(c, listing.period), std::max(1, listing.memory), step_body(c, listing),
+              listing.law ? text(kCLaw, listing.name, type, law_body(c, *listing.law)) : "");
 }
 
 constexpr std::string_view kPythonFile = R"(
 import numpy as np
 import numpy.typing as npt
 
+{0}_period = {1}  # seconds between calls
 
-def _by_state(states: npt.ArrayLike) -> npt.NDArray[np.float64]:
-    x = np.array(states, dtype=np.float64)
-    if x.shape[-1:] != ({1},):
-        raise ValueError(f"the last axis must hold {1} states, but the shape is {{x.shape}}")
-    return x.T
+
+def {0}_memory() -> npt.NDArray[np.float64]:
+    """What the controller keeps between calls, as it is before the first."""
+    return np.zeros({2})
+
+
+def _list(values: npt.ArrayLike, size: int, name: str) -> npt.NDArray[np.float64]:
+    numbers = np.array(values, dtype=np.float64).ravel()
+    if numbers.size != size:
+        raise ValueError(f"{{name}} must hold {{size}} numbers, not {{numbers.size}}")
+    return numbers
 
 
 @np.errstate(all="ignore")
+def {0}_step(
+    memory: npt.NDArray[np.float64], y: npt.ArrayLike, setpoints: npt.ArrayLike = (), u: npt.ArrayLike | None = None
+) -> npt.NDArray[np.float64]:
+    """The inputs to apply now. `u` is what was really applied in the last period; by default, what was returned."""
+    cells = _list(memory, {2}, "memory")
+    y = _list(y, {3}, "y")
+    setpoints = _list(setpoints, {4}, "setpoints")
+    u = _list(np.full({5}, np.nan) if u is None else u, {5}, "u")
+{6}    memory[:] = cells
+    return u
+{7})";
+
+constexpr std::string_view kPythonLaw = R"(
+
+@np.errstate(all="ignore")
 def {0}(states: npt.ArrayLike) -> npt.NDArray[np.float64]:
-    """The inputs, of shape (..., {2}), for states of shape (..., {1})."""
-    x = _by_state(states)
+    """The inputs, of shape (..., {2}), for exact states of shape (..., {1}), at the nominal set point."""
+    x = np.array(states, dtype=np.float64).T
+    if x.shape[:1] != ({1},):
+        raise ValueError(f"the last axis must hold {1} states, but the shape is {{x.T.shape}}")
     u = np.empty(({2}, *x.shape[1:]))
 {3}    return u.T
-{4})";
-
-constexpr std::string_view kPythonFilter = R"(
-
-class RateFilter:
-    """Makes the derived rates, one sample at a time: rates = RateFilter(), then u = {0}(rates(x))."""
-
-    def __init__(self) -> None:
-        self._memory: list[npt.NDArray[np.float64] | np.float64] = [np.float64(0)] * {2}
-
-    @np.errstate(all="ignore")
-    def __call__(self, states: npt.ArrayLike, period: float = {1}) -> npt.NDArray[np.float64]:
-        """A copy of the states with the rates filled in. `period` is the time since the last call, in seconds."""
-        x, memory = _by_state(states), self._memory
-{3}        return x.T
 )";
 
 std::string python_pattern(Op op) {
@@ -171,47 +190,38 @@ std::string python_pattern(Op op) {
 }
 
 std::string python_source(const Listing& listing) {
-  const auto indented = [](int spaces) {
-    const std::string assignment = std::string(spaces, ' ') + "{} = {}";
-    return Dialect{"{}[{}]", 0, assignment, assignment, "np.inf", "np.nan", python_pattern};
-  };
-  const auto& [name, float32, controller, filter] = listing;
-  return text(
-      kPythonFile, name, controller.inputs, controller.width(), controller_body(indented(4), controller),
-      filter ? text(kPythonFilter, name, filter->period, filter->memory, filter_body(indented(8), *filter)) : "");
+  const Dialect python{"{}[{}]", 0, "    {} = {}", "    {} = {}", "np.inf", "np.nan", python_pattern};
+  return text(kPythonFile, listing.name, literal(python, listing.period), listing.memory, listing.readings, listing.setpoints,
+              listing.inputs, step_body(python, listing),
+              listing.law ? text(kPythonLaw, listing.name, listing.states, listing.inputs, law_body(python, *listing.law)) : "");
 }
 
-constexpr std::string_view kMatlabFunction = R"(%
-% u = {0}(x) gives the inputs as a column.
-function u = {0}(x)
-  u = inputs_for(as_state(x));
-end
-)";
-
-constexpr std::string_view kMatlabFunctionWithFilter = R"(%
-% u = {0}(x) gives the inputs as a column.
-% [u, memory, x] = {0}(x, memory, period) first fills in the derived rates of x. Start with memory = [].
-% period is the time since the last call, in seconds; its default is the logs' step.
-function [u, memory, x] = {0}(x, memory, period)
-  x = as_state(x);
-  if nargin < 3, period = {1}; end
-  if nargin > 1, [x, memory] = with_rates(x, memory, double(period)); end
-  u = inputs_for(x);
+constexpr std::string_view kMatlabFile = R"(%
+% [u, memory] = {0}(y, memory, setpoints, u) is one period's work. Start with memory = [], and call it every {1} s.
+% The last argument is what was really applied in the last period; by default, what was returned.
+% u = {0}(x) gives the inputs for the exact state, at the nominal set point and with no load.
+function [u, memory] = {0}(y, memory, setpoints, u)
+  if nargin == 1
+    u = inputs_for(as_list(y, {2}, 'x', 'states'));
+    return
+  end
+  if isempty(memory), memory = zeros({3}, 1); end
+  if nargin < 3 || {5} == 0, setpoints = []; end
+  if nargin < 4, u = NaN({6}, 1); end
+  [u, memory] = one_step(memory, as_list(y, {4}, 'y', 'readings'), as_list(setpoints, {5}, 'setpoints', 'numbers'), ...
+                         as_list(u, {6}, 'u', 'inputs'));
 end
 
-function [x, memory] = with_rates(x, memory, period)
-  if isempty(memory), memory = zeros({2}, 1); end
-{3}end
-)";
+function [u, cells] = one_step(cells, y, setpoints, u)
+{7}end
 
-constexpr std::string_view kMatlabRest = R"(
 function u = inputs_for(x)
-  u = zeros({1}, 1);
-{2}end
+  u = zeros({6}, 1);
+{8}end
 
-function x = as_state(x)
-  if numel(x) ~= {0}, error('x must hold {0} states'); end
-  x = double(x(:));
+function list = as_list(list, count, name, noun)
+  if numel(list) ~= count, error('%s must hold %d %s', name, count, noun); end
+  list = double(list(:));
 end
 
 function y = choose(condition, yes, no)
@@ -246,11 +256,9 @@ std::string matlab_pattern(Op op) {
 
 std::string matlab_source(const Listing& listing) {
   const Dialect matlab{"{}({})", 1, "  {} = {};", "  {} = {};", "Inf", "NaN", matlab_pattern};
-  const auto& [name, float32, controller, filter] = listing;
-  const std::string entry =
-      filter ? text(kMatlabFunctionWithFilter, name, filter->period, filter->memory, filter_body(matlab, *filter))
-             : text(kMatlabFunction, name);
-  return entry + text(kMatlabRest, controller.inputs, controller.width(), controller_body(matlab, controller));
+  const std::string no_law = "  error('this controller needs its memory: give a second argument');\n";
+  return text(kMatlabFile, listing.name, listing.period, listing.states, listing.memory, listing.readings, listing.setpoints,
+              listing.inputs, step_body(matlab, listing), listing.law ? law_body(matlab, *listing.law) : no_law);
 }
 
 // The keywords of C and C++, and what <math.h> declares or, in C++, brings along.
@@ -273,13 +281,13 @@ constexpr std::string_view kReservedInC =
 constexpr std::string_view kReservedInPython =
     " False None True and as assert async await break class continue def del elif else except finally for from global"
     " if import in is lambda nonlocal not or pass raise return try while with yield"
-    " RateFilter ValueError float list np npt numpy ";
+    " ValueError int np npt numpy str ";
 
 constexpr std::string_view kReservedInMatlab =
     " break case catch classdef continue do else elseif end endfor endfunction endif endswitch endwhile for function"
     " global if otherwise parfor persistent return spmd switch try until while"
-    " Inf NaN abs acos as_state asin atan atan2 choose cos cosh double error exp expm1 inputs_for isempty isreal log"
-    " log1p memory nargin numel period power real_or_nan round round_to_even sin sinh sqrt tan tanh u with_rates x"
+    " Inf NaN abs acos as_list asin atan atan2 choose cos cosh double error exp expm1 inputs_for isempty isreal log"
+    " log1p memory nargin numel one_step power real_or_nan round round_to_even setpoints sin sinh sqrt tan tanh u x y"
     " zeros ";
 
 }  // namespace

@@ -4,7 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "hjb/export/rate_filter.hpp"
+#include <optional>
+#include <string>
+
+#include "hjb/expression/program.hpp"
 
 namespace hjb {
 
@@ -12,8 +15,10 @@ namespace hjb {
 struct Listing {
   std::string name;
   bool float32 = false;
-  Program controller;
-  std::optional<RateFilter> filter;
+  int states = 0, readings = 0, setpoints = 0, inputs = 0, memory = 0;
+  double period = 0;
+  Program step;                // as `step_program` gives it
+  std::optional<Program> law;  // x -> u
 };
 
 struct Language {

@@ -85,6 +85,8 @@ inline Expr less(Expr a, Expr b) { return apply(Op::less, a, b); }
 inline Expr select(Expr condition, Expr yes, Expr no) { return apply(Op::select, condition, yes, no); }
 inline Expr min(Expr a, Expr b) { return select(less(b, a), b, a); }
 inline Expr max(Expr a, Expr b) { return select(less(a, b), b, a); }
+inline Expr clamp(Expr a, Expr low, Expr high) { return min(max(a, low), high); }
+inline Expr abs(Expr a) { return apply(Op::abs, a); }
 inline Expr sign(Expr a) { return less(0, a) - less(a, 0); }
 inline Expr is_finite(Expr a) { return less(apply(Op::abs, a), std::numeric_limits<double>::infinity()); }
 inline Expr square(Expr a) { return a * a; }

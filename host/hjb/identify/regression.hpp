@@ -25,6 +25,8 @@ struct Candidate {
 Columns select_columns(const Matrix& gram, const Columns& forced, const std::vector<Candidate>& candidates,
                        Index target);
 
+inline constexpr int kFolds = 5;
+
 /// The Gram matrices of contiguous parts of the rows.
 class Folds {
  public:

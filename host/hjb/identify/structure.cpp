@@ -49,7 +49,6 @@ double leverage(const Context& context, const Problem& problem, const Vocabulary
 struct Choice {
   Columns columns;
   double error;                // held out, squared and relative
-  double least_error = error;  // of all that it was chosen from
 };
 
 /// Chooses each state's terms among those of a Structure.
@@ -79,7 +78,6 @@ class Chooser {
     Choice rubbing = best_degree(with_friction_, target, is_rig ? kFrictionFloor : 0);
     if (is_rig && rubs(assess(with_friction_, {}, target), assess(linear_, {}, target))) return rubbing;
     Choice smooth = best_degree(linear_, target, 0);
-    rubbing.least_error = smooth.least_error = std::min(rubbing.least_error, smooth.least_error);
     return rubs(rubbing, smooth) ? rubbing : smooth;
   }
 
@@ -96,7 +94,6 @@ class Chooser {
       const double price = 2 * std::log(candidates.size() + columns.size() + 1.0) / static_cast<double>(windows_);
       for (const Index column : columns) candidates.push_back({column, price});
       Choice tried = assess(forced, candidates, target);
-      best.least_error = tried.least_error = std::min(best.least_error, tried.error);
       if (tried.error + floor < (1 - gain) * (best.error + floor)) best = std::move(tried);
     }
     return best;
@@ -117,7 +114,7 @@ class Chooser {
 
 /// Without the terms that no state uses, but for the first `kept`.
 Structure compact(const Structure& all, Index kept) {
-  Structure used{{all.terms.begin(), all.terms.begin() + kept}, all.chosen, all.least_errors};
+  Structure used{{all.terms.begin(), all.terms.begin() + kept}, all.chosen};
   for (Columns& columns : used.chosen)
     for (Index& column : columns) {
       const Term& term = all.terms[column];
@@ -137,7 +134,6 @@ Structure linear_structure(const Problem& problem, const Vocabulary& vocabulary)
   for (const Term& term : vocabulary.friction()) structure.terms.push_back(term);
   for (int i = 0; i < problem.state_count(); ++i)
     structure.chosen.push_back(count_up(rate_of(problem, i) < 0 ? std::ssize(structure.terms) : 0));
-  structure.least_errors = Vector::Ones(problem.state_count());
   return structure;
 }
 
@@ -154,9 +150,7 @@ Structure select_structure(const Context& context, const Problem& problem, const
                           vocabulary, structure, windows.count, variety);
     for (int i = 0; i < problem.state_count(); ++i) {
       if (structure.chosen[i].empty()) continue;
-      const Choice choice = chooser.choose(structure.target(i));
-      structure.chosen[i] = choice.columns;
-      structure.least_errors[i] = std::min(structure.least_errors[i], std::sqrt(choice.least_error));
+      structure.chosen[i] = chooser.choose(structure.target(i)).columns;
     }
     structure = compact(structure, kept);
   };
@@ -194,7 +188,7 @@ Model make_model(const Problem& problem, const Vocabulary& vocabulary, const Str
     part.weights.conservativeResize(Eigen::NoChange, part.basis.size());
     part.weights.rightCols(1) = column;
   };
-  for (Index k = 1; k < raw.cols(); ++k)
+  for (Index k = 0; k < raw.cols(); ++k)
     if (!raw.col(k).isZero(0))
       add(vocabulary.is_friction(structure.terms[k]) ? model.friction : model.smooth, structure.terms[k], raw.col(k));
   for (int i = 0; i < problem.state_count(); ++i)

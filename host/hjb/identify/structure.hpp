@@ -9,7 +9,6 @@ struct Structure {
   std::vector<Term> terms;      // the linear ones first, as Vocabulary::linear lists them
   std::vector<Columns> chosen;  // for each state; empty if another state is its rate
 
-  Vector least_errors;  // for each state: the least held-out error of any terms that were tried
 
   Index target(int state) const { return std::ssize(terms) + state; }
 };
@@ -31,10 +30,8 @@ Vector held_out_errors(const Structure& structure, const Folds& folds);
 /// dz/dt by least squares: a row a state, a column a term.
 Matrix fit_weights(const Structure& structure, const Matrix& gram);
 
-/// Those weights as a model in the user's units, without the constant.
+/// Those weights as a model in the user's units.
 Model make_model(const Problem& problem, const Vocabulary& vocabulary, const Structure& structure,
                  const Matrix& weights);
-
-inline constexpr int kFolds = 5;
 
 }  // namespace hjb

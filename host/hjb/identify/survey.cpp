@@ -2,14 +2,16 @@
 
 #include <set>
 
-#include "hjb/base/error.hpp"
+#include "hjb/base/finding.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/problem/formulas.hpp"
 
 namespace hjb {
 namespace {
 
 constexpr double kReachBeyondData = 1.25;  // a range may reach this far past what the logs cover
-constexpr double kLeastCoverage = 0.25;    // of a range
+constexpr double kReachOfSetpoint = 0.25;  // beyond the data, as a share of their span
+constexpr Index kRowsPerSignal = 15;
 constexpr double kStillness = 1.15;        // white noise has a spread of 1 times its jitter
 
 /// The standard deviation that white noise would need to give these steps from row to row.
@@ -20,6 +22,17 @@ double jitter(const Series& series, Index column) {
         (series.values.col(column).segment(first + 1, count - 1) - series.values.col(column).segment(first, count - 1))
             .squaredNorm();
   return std::sqrt(sum / 2 / static_cast<double>(series.values.rows()));
+}
+
+/// Whether a state is clearly correlated with an input of the row before. One that follows a white input within a row
+/// looks like noise by itself.
+bool follows_an_input(const Problem& problem, const Series& series, int i) {
+  const Index rows = series.values.rows() - 1;
+  const Vector state = series.values.col(i).tail(rows).array() - series.values.col(i).mean();
+  return std::ranges::any_of(std::views::iota(0, problem.input_count()), [&](int j) {
+    const auto input = series.values.col(problem.state_count() + j).head(rows);
+    return std::abs(state.dot(input)) > 0.5 * static_cast<double>(rows) * spread(state) * spread(input);
+  });
 }
 
 /// Compares the changes of a state over stretches of rows with the integral of its logged rate.
@@ -45,57 +58,80 @@ void check_rate(const Problem& problem, const Series& series, int rate) {
 }  // namespace
 
 void survey_signals(const Problem& problem, const Series& series, const std::vector<bool>& has_column) {
+  Index rows = 0;
+  for (const Run& run : series.runs) rows += run.count - 1;
+  if (const Index needed = kRowsPerSignal * (1 + series.values.cols()); rows < needed)
+    throw FailedCheck({Cause::too_few_rows, "",
+                       text("too few rows: the logs have {} in {}, and this plant needs at least {}", series.values.rows(),
+                            counted(std::ssize(series.runs), "run"), needed + std::ssize(series.runs)),
+                       "Record a longer log; thousands of rows are typical"});
+
   const auto is_constant = [&](Index column) {
     return series.values.col(column).minCoeff() == series.values.col(column).maxCoeff();
   };
-  std::vector<std::string> still;
-  for (int i = 0; i < problem.state_count(); ++i)
-    if (has_column[i] && (is_constant(i) || spread(series.values.col(i)) < kStillness * jitter(series, i)))
+  std::vector<std::string> constant, still;
+  for (int i = 0; i < problem.state_count(); ++i) {
+    if (has_column[i] && is_constant(i)) constant.push_back(problem.states[i].name);
+    if (has_column[i] && spread(series.values.col(i)) < kStillness * jitter(series, i) && !follows_an_input(problem, series, i))
       still.push_back(problem.states[i].name);
-  if (!still.empty())
-    throw Refusal(
-        text("the plant never moved in {}: the logs hold only a constant or noise there. Check the sensor, and "
-             "record a log in which a probing input moves every state, sampled fast enough to follow it",
-             join(still)));
-  for (int j = 0; j < problem.input_count(); ++j)
-    if (is_constant(problem.state_count() + j))
-      throw Refusal(
-          text("the input '{}' never changes, so it is dead in these logs and its effect cannot be learned. Record "
-               "a log with a random probing signal on it",
-               problem.inputs[j].name));
+  }
+  if (const auto& names = constant.empty() ? still : constant; !names.empty())
+    throw FailedCheck({Cause::never_moved, names.front(),
+                       text("the plant never moved in {}: the logs hold only a constant or noise there", join(names)),
+                       "Check the sensor or leave it out, and record a log in which the inputs move every state"});
+  for (int k = 0; k < problem.input_count() + problem.disturbance_count(); ++k) {
+    const bool is_input = k < problem.input_count();
+    const std::string& name = is_input ? problem.inputs[k].name : problem.disturbances[k - problem.input_count()].name;
+    if (is_constant(problem.state_count() + k))
+      throw FailedCheck({Cause::dead_input, name,
+                         text("the {} '{}' never changes in these logs, so its effect cannot be learned",
+                              is_input ? "input" : "disturbance", name),
+                         "Record a log in which it steps up and down, or leave it out of the problem"});
+  }
   for (int i = 0; i < problem.state_count(); ++i)
     if (!problem.states[i].rate_of.empty() && has_column[i] &&
         has_column[problem.find_state(problem.states[i].rate_of)])
       check_rate(problem, series, i);
 }
 
-Problem with_covered_ranges(Problem problem, const Series& series) {
+std::vector<int> place_setpoints(Problem& problem, const Series& series, const std::vector<bool>& has_column) {
   const std::vector<Range> covered = coverage(problem, series);
-  for (size_t i = 0; i < covered.size(); ++i) {
+  std::vector<int> open;
+  for (int i = 0; i < problem.state_count(); ++i) {
+    if (!has_column[i]) continue;
     State& state = problem.states[i];
     const auto [low, high] = covered[i];
-    const double slack = 0.02 * (high - low);
     if (low == high)
-      throw Refusal(text("the plant almost never moved in {}. Record a log in which a probing input moves every state",
-                         state.name));
-    if (state.setpoint < low - slack || state.setpoint > high + slack)
-      throw Refusal(
-          text("the set point is outside the data: '{}' is to be held at {:.6g}, but the logs cover only {:.4g} to "
-               "{:.4g}. Record a log around the set point",
-               state.name, state.setpoint, low, high));
-    const double below = std::max(0.0, state.setpoint - low), above = std::max(0.0, high - state.setpoint);
-    if (!state.range) {
-      state.range = {state.setpoint - below, state.setpoint + above};
-      continue;
+      throw FailedCheck({Cause::never_moved, state.name, text("the plant almost never moved in {}", state.name),
+                         "Record a log in which the inputs move every state"});
+    const bool is_plausible = covered[i].contains(state.setpoint) && state.range.value_or(Range()).contains(state.setpoint);
+    if (state.setpoint == 0 && !is_plausible && state.rate_of.empty() && !has_cost(problem, i)) {
+      const Range range = state.range.value_or(Range());
+      state.setpoint = std::clamp(quantile(series.values.col(i), 0.5), range.low, range.high);
+      open.push_back(i);
+    } else if (std::max(low - state.setpoint, state.setpoint - high) > kReachOfSetpoint * (high - low)) {
+      throw FailedCheck(
+          {Cause::poor_coverage, state.name,
+           text("the set point is outside the data: '{}' is to be held at {:.6g}, but the logs cover only {:.4g} to {:.4g}",
+                state.name, state.setpoint, low, high),
+           "Record a log around the set point"});
     }
-    if (std::max(below, above) < kLeastCoverage * state.box())
-      throw Refusal(
-          text("the plant hardly moved: '{}' must be controlled from {:.4g} to {:.4g}, but the logs cover only {:.4g} "
-               "to {:.4g}. Record larger motions, or narrow its range",
-               state.name, state.range->low, state.range->high, low, high));
-    state.range = {std::max(state.range->low, state.setpoint - kReachBeyondData * below),
-                   std::min(state.range->high, state.setpoint + kReachBeyondData * above)};
   }
+  return open;
+}
+
+Range supported_range(const State& state, Range covered) {
+  const double below = std::max(0.0, state.setpoint - covered.low);
+  const double above = std::max(0.0, covered.high - state.setpoint);
+  if (!state.range) return {state.setpoint - below, state.setpoint + above};
+  return {std::max(state.range->low, state.setpoint - kReachBeyondData * below),
+          std::min(state.range->high, state.setpoint + kReachBeyondData * above)};
+}
+
+Problem with_covered_ranges(Problem problem, const Series& series) {
+  const std::vector<Range> covered = coverage(problem, series);
+  for (int i = 0; i < problem.state_count(); ++i)
+    if (covered[i].width() > 0) problem.states[i].range = supported_range(problem.states[i], covered[i]);
   for (int j = 0; j < problem.input_count(); ++j)
     if (Input& input = problem.inputs[j]; !input.trim) {
       const auto values = series.values.col(problem.state_count() + j);

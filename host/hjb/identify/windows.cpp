@@ -33,8 +33,8 @@ Matrix taps(const WindowShape& shape, int span, double step) {
 
 /// The rows of a run that windows may use.
 Run usable(const Run& run, const WindowShape& shape) {
-  const int before = std::max(shape.margin, shape.delay), after = std::max(shape.margin, -shape.delay);
-  return {run.first + before, run.count - before - after};
+  const int before = std::max(shape.margin, shape.delay);
+  return {run.first + before, run.count - before};
 }
 
 }  // namespace

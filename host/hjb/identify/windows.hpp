@@ -9,7 +9,7 @@ namespace hjb {
 struct WindowShape {
   int steps = 16;
   int delay = 0;          // rows between an input's row and its effect
-  int margin = 0;         // rows left out at both ends of each run, so that several delays can share the same windows
+  int margin = 0;         // rows left out at the start of each run, so that several delays can share the same windows
   bool tapered = true;    // sin^2 weights, and windows overlap by half; or else flat and end to end
   bool even_odd = false;  // two groups, from the even and from the odd rows, whose noises are independent
   bool relative = false;  // windows near the set point weigh more, as their errors are smaller

@@ -3,7 +3,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/design/plant.hpp"
+#include "hjb/system/plant.hpp"
 
 namespace hjb::online {
 namespace {
@@ -86,7 +86,7 @@ std::pair<Exprs, Exprs> prior_drift(const Problem& problem, const std::optional<
 }  // namespace
 
 Exprs plant_dynamics(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x, const Exprs& u) {
-  return (warm_start ? known_dynamics(problem, *warm_start) : declared(problem))(x, u);
+  return problem.has_dynamics() ? declared_dynamics(problem, x, u) : plant_of(*warm_start).rates(x, u);
 }
 
 Problem complete_problem(Problem problem, const std::optional<Policy>& warm_start, const Vector& start) {
@@ -94,6 +94,8 @@ Problem complete_problem(Problem problem, const std::optional<Policy>& warm_star
     require_same_plant(problem, *warm_start);
     if (!warm_start->rejection.empty())
       throw Refusal(text("the warm start failed its checks: {}", warm_start->rejection));
+    if (warm_start->model && warm_start->model->step > 0)
+      throw InputError("the learner needs a model in continuous time on the problem's own states: solve again with --period 0");
     if (!warm_start->model && !warm_start->problem.has_dynamics())
       throw InputError("the warm start holds no model of the plant: solve again with the default method");
   } else if (!problem.has_dynamics()) {

@@ -35,7 +35,11 @@ Symbols symbols(const Problem& problem, const Exprs& x, const Exprs& u) {
     const State& state = problem.states[i];
     table[state.name] = state.angle ? state.setpoint + deviation(state, x[i]) : x[i];
   }
-  for (size_t j = 0; j < u.size(); ++j) table[problem.inputs[j].name] = u[j];
+  if (u.empty()) return table;
+  auto next = u.begin();
+  for (const Input& input : problem.inputs) table[input.name] = *next++;
+  for (const Disturbance& disturbance : problem.disturbances)
+    table[disturbance.name] = next != u.end() ? *next++ : disturbance.range ? disturbance.nominal() : 0;
   return table;
 }
 
@@ -48,24 +52,54 @@ Exprs declared_dynamics(const Problem& problem, const Exprs& x, const Exprs& u) 
   return rates;
 }
 
-Action saturate(const Problem& problem, int input, Expr v) {
+Action saturate(const Problem& problem, int input, Expr v, Expr trim) {
   const Input& actuator = problem.inputs[input];
-  const double below = actuator.range.low - *actuator.trim, above = actuator.range.high - *actuator.trim;
+  const auto [low, high] = actuator.range;
   const Action unbounded{v, 1, actuator.weight * square(v)};
-  if (std::isinf(below) && std::isinf(above)) return unbounded;
+  if (std::isinf(low) && std::isinf(high)) return unbounded;
 
   // The bound carries v's sign, so that s >= 0 without an abs, whose derivative at 0 would be wrong.
-  const double lower = std::isinf(below) ? -1 : below, upper = std::isinf(above) ? 1 : above;
+  const Expr lower = std::isinf(low) ? -1 : low - trim;
+  const Expr upper = std::isinf(high) ? 1 : high - trim;
   const Expr negative = less(v, 0);
   const auto by_side = [&](auto of_bound) { return select(negative, of_bound(lower), of_bound(upper)); };
-  const Expr s = v * by_side([](double bound) { return 1 / bound; });
+  const Expr s = v * by_side([](Expr bound) { return 1 / bound; });
   const Action unit = problem.solver.saturation == "tanh" ? unit_tanh(s) : unit_algebraic(s);
-  const Action bounded{unit.offset * by_side([](double bound) { return bound; }), unit.slope,
-                       unit.cost * by_side([&](double bound) { return 2 * actuator.weight * bound * bound; })};
-
-  const Expr is_free = select(negative, std::isinf(below), std::isinf(above));
+  const Action bounded{unit.offset * by_side([](Expr bound) { return bound; }), unit.slope,
+                       unit.cost * by_side([&](Expr bound) { return 2 * actuator.weight * bound * bound; })};
+  const Expr is_free = select(negative, std::isinf(low), std::isinf(high));
   return {select(is_free, unbounded.offset, bounded.offset), select(is_free, unbounded.slope, bounded.slope),
           select(is_free, unbounded.cost, bounded.cost)};
+}
+
+// With t = (u - trim) / bound, the integral of the inverse of the unit saturation is
+// ((1 + t) ln(1 + t) + (1 - t) ln(1 - t)) / 2 for tanh, and 1 - sqrt(1 - t^2) for the algebraic one.
+Expr input_cost(const Problem& problem, int input, Expr u, Expr trim) {
+  constexpr double kNearlyOne = 1 - 1e-9;  // the slope is infinite at the limit itself
+  const Input& actuator = problem.inputs[input];
+  const auto [low, high] = actuator.range;
+  const Expr offset = u - trim;
+  const Expr negative = less(offset, 0);
+  const Expr bound = select(negative, std::isinf(low) ? -1 : low - trim, std::isinf(high) ? 1 : high - trim);
+  const Expr t = min(offset / bound, kNearlyOne);
+  const Expr doubled = problem.solver.saturation == "tanh"
+                           ? (1 + t) * apply(Op::log1p, t) + (1 - t) * apply(Op::log1p, -t)
+                           : 2 * square(t) / (1 + sqrt(1 - square(t)));
+  const Expr is_free = select(negative, std::isinf(low), std::isinf(high));
+  return actuator.weight * select(is_free, square(offset), square(bound) * doubled);
+}
+
+bool has_cost(const Problem& problem, int i) {
+  Graph graph;
+  const Exprs x = graph.inputs(problem.states.size());
+  return !gradient(state_cost(problem, x), x)[i].is(0);
+}
+
+Exprs times(const Matrix& a, std::span<const Expr> x) {
+  Exprs product(a.rows());
+  for (Index i = 0; i < a.rows(); ++i)
+    for (Index k = 0; k < a.cols(); ++k) product[i] += a(i, k) * x[k];
+  return product;
 }
 
 Vector values(const Exprs& constants) {

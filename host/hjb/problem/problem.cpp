@@ -35,4 +35,24 @@ Vector Problem::trim() const {
   return collect<Vector>(inputs, [](const Input& input) { return input.trim.value(); });
 }
 
+Vector Problem::nominal_disturbances() const { return collect<Vector>(disturbances, &Disturbance::nominal); }
+
+std::vector<int> Problem::tracked() const {
+  std::vector<int> numbers;
+  for (int i = 0; i < state_count(); ++i)
+    if (states[i].track) numbers.push_back(i);
+  return numbers;
+}
+
+bool Problem::has_rate_limit() const {
+  return std::ranges::any_of(inputs, [](const Input& input) { return input.rate_limit.has_value(); });
+}
+
+std::string Problem::unused_name(std::string base) const {
+  while (parameters.contains(base) || find_state(base) >= 0 || std::ranges::count(inputs, base, &Input::name) > 0 ||
+         std::ranges::count(disturbances, base, &Disturbance::name) > 0)
+    base += '_';
+  return base;
+}
+
 }  // namespace hjb

@@ -20,6 +20,7 @@ struct Range {
   double low = -kInfinity, high = kInfinity;
 
   bool contains(double value) const { return low <= value && value <= high; }
+  double width() const { return high - low; }
   bool is_finite() const { return std::isfinite(low) && std::isfinite(high); }
   bool operator==(const Range&) const = default;
 };
@@ -78,8 +79,9 @@ struct Disturbance {
 
 struct ControllerSettings {
   std::optional<double> period;  // seconds between calls; 0 is continuous feedback
+  std::vector<std::vector<double>> must_settle;  // initial states
 
-  void keys(auto& key) { key("period", period); }
+  void keys(auto& key) { key("period", period), key("must_settle", must_settle); }
 };
 
 struct Cost {
@@ -157,11 +159,18 @@ struct Problem {
   std::vector<std::string> state_names() const;
   std::vector<std::string> input_names() const;
 
+  /// The numbers of the states with `track`.
+  std::vector<int> tracked() const;
+  bool has_rate_limit() const;
+  /// `base`, with underscores added until the problem has no such name.
+  std::string unused_name(std::string base) const;
   Vector setpoint() const;
   /// These two need every range, and every trim, to be known.
   Vector box() const;
   Vector trim() const;
   Vector input_weights() const;
+  /// The middle of each disturbance's range, which must be known.
+  Vector nominal_disturbances() const;
 
   void keys(auto& key) {
     key("parameters", parameters), key("state", states), key("input", inputs), key("cost", cost), key("log", log);

@@ -11,13 +11,37 @@
 namespace hjb {
 namespace {
 
+/// Where a state is tried: its range, or near its set point if it has none.
+Range trial_range(const State& state) {
+  const double reach = 0.1 * std::max(1.0, std::abs(state.setpoint));
+  return state.range.value_or(Range{state.setpoint - reach, state.setpoint + reach});
+}
+
+/// The least cost that a pattern search finds from x. Random points alone miss the thin valleys of an indefinite form.
+double descend(Vector x, const auto& cost, const Problem& problem) {
+  double least = cost(x);
+  for (int sweep = 0; sweep < 24; ++sweep)
+    for (int i = 0; i < problem.state_count(); ++i) {
+      const Range range = trial_range(problem.states[i]);
+      for (const double direction : {-1, 1}) {
+        Vector moved = x;
+        moved[i] = std::clamp(x[i] + direction * range.width() / (4 << sweep / 4), range.low, range.high);
+        if (const double found = cost(moved); found < least) {
+          least = found;
+          x = moved;
+        }
+      }
+    }
+  return least;
+}
+
 class Validator {
  public:
   explicit Validator(const Problem& problem) : problem_(problem) {}
 
   std::optional<Fault> run() {
     // Each stage relies on those before it.
-    for (const auto stage : {&Validator::sizes, &Validator::names, &Validator::states, &Validator::inputs,
+    for (const auto stage : {&Validator::sizes, &Validator::names, &Validator::states, &Validator::inputs, &Validator::rig,
                              &Validator::settings, &Validator::formulas, &Validator::cost})
       if ((this->*stage)(); fault_) break;
     return fault_;
@@ -42,6 +66,8 @@ class Validator {
     require(!problem_.inputs.empty(), "input", "add an [[input]] table for each input");
     require(problem_.state_count() <= limits::kStates, "state", text("the limit is {} states", limits::kStates));
     require(problem_.input_count() <= limits::kInputs, "input", text("the limit is {} inputs", limits::kInputs));
+    require(problem_.disturbance_count() <= limits::kInputs, "disturbance",
+            text("the limit is {} disturbances", limits::kInputs));
   }
 
   void names() {
@@ -55,6 +81,8 @@ class Validator {
     for (const auto& [name, value] : problem_.parameters) check(name, "parameters." + name);
     for (int i = 0; i < problem_.state_count(); ++i) check(problem_.states[i].name, text("state[{}].name", i));
     for (int j = 0; j < problem_.input_count(); ++j) check(problem_.inputs[j].name, text("input[{}].name", j));
+    for (int k = 0; k < problem_.disturbance_count(); ++k)
+      check(problem_.disturbances[k].name, text("disturbance[{}].name", k));
   }
 
   void states() {
@@ -63,7 +91,9 @@ class Validator {
       require(state.scale != 0, key + "scale", "cannot be 0");
       if (const auto& range = state.range) {
         require(range->is_finite(), key + "range", "must be finite");
-        require(range->contains(state.setpoint), key + "range",
+        // A state that the cost does not name needs no set point.
+        const bool needs_none = state.setpoint == 0 && !problem_.has_dynamics() && !is_named_in_cost(state);
+        require(range->contains(state.setpoint) || needs_none, key + "range",
                 text("[{}, {}] does not hold the set point, {}", range->low, range->high, state.setpoint));
         require(!state.angle || state.box() <= 1.01 * kTurn, key + "range",
                 "an angle is in radians, and this range reaches past a whole turn from the set point");
@@ -92,6 +122,59 @@ class Validator {
         require(input.range.low < *input.trim && *input.trim < input.range.high, key + "trim",
                 text("{} must lie strictly inside the range [{}, {}]", *input.trim, input.range.low, input.range.high));
     }
+  }
+
+  bool is_named_in_cost(const State& state) const {
+    try {
+      return has_cost(problem_, problem_.find_state(state.name));
+    } catch (const InputError&) {  // which `formulas` reports
+      return true;
+    }
+  }
+
+  /// The keys that describe a rig and the controller's job on it.
+  void rig() {
+    std::vector<std::string> tracked;
+    for (int i = 0; const State& state : problem_.states) {
+      const std::string key = text("state[{}].", i++);
+      require(state.delay.value_or(0) >= 0, key + "delay", "cannot be negative");
+      require(state.measured || problem_.has_dynamics(), key + "measured",
+              text("leave '{}' out: without declared dynamics, hidden states are found from the logs", state.name));
+      const Range limit = state.limit.value_or(Range());
+      require((limit.low < state.setpoint && state.setpoint < limit.high) || !(state.track || is_named_in_cost(state)),
+              key + "limit", text("the set point of '{}', {}, is not inside its limit", state.name, state.setpoint));
+      if (!state.track) continue;
+      tracked.push_back(state.name);
+      require(state.track->is_finite(), key + "track", "must be finite");
+      require(state.track->contains(state.setpoint), key + "track",
+              text("it must hold the nominal set point of '{}', {}", state.name, state.setpoint));
+      require(limit.low < state.track->low && state.track->high < limit.high, key + "track",
+              text("it reaches the limit of '{}', [{}, {}]", state.name, limit.low, limit.high));
+      require(state.measured, key + "track", text("'{}' has no sensor, so it cannot be held with no offset", state.name));
+      require(state.rate_of.empty(), key + "track",
+              text("'{}' is the rate of '{}', so it is 0 at rest: to hold a speed, leave that state out", state.name,
+                   state.rate_of));
+      require(is_named_in_cost(state), key + "track", text("the cost must name '{}'", state.name));
+      require(std::ssize(tracked) <= problem_.input_count(), key + "track",
+              text("{} cannot hold {} at set points of their own: remove `track` from '{}'",
+                   counted(problem_.input_count(), "input"), join(tracked), state.name));
+    }
+    require(std::ranges::any_of(problem_.states, &State::measured), "state", "at least one state must be measured");
+    for (int j = 0; const Input& input : problem_.inputs) {
+      const std::string key = text("input[{}].", j++);
+      require_positive(input.rate_limit.value_or(1), key + "rate_limit");
+      require(input.delay.value_or(0) >= 0, key + "delay", "cannot be negative");
+    }
+    for (int k = 0; const Disturbance& disturbance : problem_.disturbances) {
+      const std::string key = text("disturbance[{}].", k++);
+      require(disturbance.scale != 0, key + "scale", "cannot be 0");
+      require(!disturbance.range || disturbance.range->is_finite(), key + "range", "must be finite");
+    }
+    require(problem_.controller.period.value_or(0) >= 0, "controller.period", "cannot be negative");
+    for (const std::vector<double>& state : problem_.controller.must_settle)
+      require(std::ssize(state) == problem_.state_count(), "controller.must_settle",
+              text("give a list of {} for each initial state: {}", counted(problem_.state_count(), "number"),
+                   join(problem_.state_names())));
   }
 
   void settings() {
@@ -140,7 +223,7 @@ class Validator {
     }
   }
 
-  /// Tries Q at the set point and at random points of the ranges, or near the set point where there are none.
+  /// Tries Q at the set point and at random points, and searches downhill from some of them.
   void cost() {
     Graph graph;
     const Exprs q{state_cost(problem_, graph.inputs(problem_.states.size()))};
@@ -151,12 +234,12 @@ class Validator {
     for (int point = 0; point < 64; ++point) {
       Vector x(problem_.state_count());
       for (int i = 0; const State& state : problem_.states) {
-        const double reach = 0.1 * std::max(1.0, std::abs(state.setpoint));
-        const Range range = state.range.value_or(Range{state.setpoint - reach, state.setpoint + reach});
+        const Range range = trial_range(state);
         x[i] = std::lerp(range.low, range.high, (1 + uniform(0, point, i)) / 2);
         ++i;
       }
-      lowest = std::min(lowest, at(x)), highest = std::max(highest, at(x));
+      highest = std::max(highest, at(x));
+      lowest = std::min(lowest, point % 8 == 0 ? descend(x, at, problem_) : at(x));
     }
     require(std::abs(at_setpoint) <= 1e-6 * highest, "cost.state",
             text("must be 0 at the set point, but is {:.6g}: write it in terms of (state - set point)", at_setpoint));

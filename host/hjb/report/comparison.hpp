@@ -1,4 +1,4 @@
-// A solution's controller beside the saturated regulator, on the plant that its verdict flew.
+// Runs of a solution's controller for its report.
 #pragma once
 
 #include "hjb/solve.hpp"
@@ -6,20 +6,17 @@
 
 namespace hjb::report {
 
-/// The solution's policy with another actor, and with the verdict's plant as all there is to simulate.
-Policy on_checked_plant(const Solution& solution, const Expansion& actor);
-
+/// The controller beside the saturated regulator, on the best model.
 struct Comparison {
-  Vector costs, lqr_costs;  // from the same random starts; infinite where a run does not settle
-
-  Vector start;        // the one of them that shows the difference best
+  Vector start;        // the one of the verdict's initial states that shows the difference best
   std::string choice;  // why, in words
-
-  /// From that start, until little more happens or the model can no longer be believed. Angles are wrapped.
+  /// From that state, until little more happens or the model can no longer be believed. Angles are wrapped.
   Simulation run, lqr_run;
 };
-
 Comparison compare_with_lqr(const Solution& solution);
+
+/// A run on each of the verdict's models, the best first, until little more happens on that one.
+std::vector<Simulation> on_every_model(const Solution& solution, const SimulateOptions& options);
 
 /// `states`, a row each, with angles within half a turn of the set point.
 Matrix wrapped(const Problem& problem, Matrix states);

@@ -6,8 +6,11 @@
 
 namespace hjb {
 
-/// For a solution that passed or was refused. Its runs are on the plant that the verdict flew.
+/// For a solution that passed or was refused. Its runs are on the verdict's models.
 std::string report_html(const Solution& solution, std::string_view title = "");
+
+/// For a fit alone.
+std::string report_html(const Identification& identification, std::string_view title = "");
 
 /// For simulated runs of the online learner on `problem`, one for each method.
 std::string report_html(const Problem& problem, const std::vector<online::Summary>& runs, std::string_view title = "");

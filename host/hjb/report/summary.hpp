@@ -21,7 +21,9 @@ Json summary_json(const Solution& solution);
 std::string summary_text(const Simulation& simulation, const Problem& problem);
 Json summary_json(const Simulation& simulation, const Problem& problem);
 
-/// "LQR", or a method with the degree of its critic, which is one more than its actor's.
-std::string label(const Contender& contender);
+/// The same about a fit alone.
+std::vector<Section> summary_sections(const Identification& identification);
+std::string summary_text(const Identification& identification);
+Json summary_json(const Identification& identification);
 
 }  // namespace hjb

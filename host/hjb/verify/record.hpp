@@ -15,8 +15,12 @@ struct RecordOptions {
   std::uint64_t seed = 1;
 };
 
-/// Short runs from random states of the declared plant, under its saturated regulator plus a random probe that is held
-/// for ten rows. Time starts again with each run. The columns are named and scaled as the problem reads them.
+/// The declared plant under its saturated regulator, plus a random probe that is held for ten rows. The columns are
+/// named and scaled as the problem reads them.
+///
+/// A problem that needs a controller with memory is recorded as a rig would be: in one run, from its sensors alone,
+/// with steps of its set points and disturbances and a fifth of the probe. Any other gives short runs from random
+/// states, with time starting again in each.
 LogTable record(const Problem& problem, const RecordOptions& options = {});
 
 }  // namespace hjb

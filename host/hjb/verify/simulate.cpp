@@ -2,77 +2,166 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/linalg.hpp"
+#include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/design/closed_loop.hpp"
-#include "hjb/expression/runge_kutta.hpp"
+#include "hjb/control/controller.hpp"
+#include "hjb/design/regulator.hpp"
+#include "hjb/system/rest.hpp"
+#include "hjb/system/simulator.hpp"
 
 namespace hjb {
 namespace {
 
 constexpr double kStepsPerRate = 20, kHorizon = 30;  // in the fastest, and in the slowest, time constant
-constexpr double kMostSteps = 1e6;
-constexpr double kAtRest = 1e-5;                    // of the start's distance, where the rest of the cost is negligible
-constexpr double kSettled = 0.02, kDiverged = 1e3;  // in boxes
+constexpr double kMostSteps = 2e6;
+constexpr double kAtRest = 1e-5;   // of the largest distance, where the rest of the cost is negligible
+constexpr double kDiverged = 1e4;  // in scales
 
-}  // namespace
+/// The set points and loads of a run, as they change.
+class Schedule {
+ public:
+  Schedule(const Plant& plant, const SimulateOptions& options)
+      : plant_(plant), solver_(plant), setpoints_(plant.problem.setpoint()(plant.problem.tracked())), drives_(Vector::Zero(plant.delays.inputs.size())) {
+    const Problem& problem = plant.problem;
+    drives_.tail(problem.disturbance_count()) = problem.nominal_disturbances();
+    std::vector<std::string> tracked;
+    for (const int i : problem.tracked()) tracked.push_back(problem.states[i].name);
+    std::vector<std::string> loaded = problem.input_names();
+    for (const Disturbance& disturbance : problem.disturbances) loaded.push_back(disturbance.name);
+    add(options.setpoints, tracked, setpoints_, "a state with `track`");
+    add(options.loads, loaded, drives_, "an input or a disturbance");
+  }
 
-Simulation simulate(const Problem& asked, const Policy& policy, const Vector& start, double duration) {
-  const Problem problem = under_policy(asked, policy);
-  const int n = problem.state_count(), m = problem.input_count();
-  if (start.size() != n || !start.allFinite())
-    throw InputError(text("the start needs {} finite numbers, for {}", n, join(problem.state_names())));
-  const Dynamics dynamics = known_dynamics(problem, policy);
+  bool is_over() const { return pending_.empty(); }
+  double last_time() const { return pending_.empty() ? 0 : pending_.rbegin()->first; }
 
-  const Linear linear = linearise(problem, dynamics);
-  const Matrix closed = linear.a + linear.b * linear_gain(problem, policy.actor);
-  if (!closed.allFinite()) throw InputError("the dynamics are not smooth at the set point");
-  const double fastest =
-      std::max({eigenvalues(linear.a).cwiseAbs().maxCoeff(), eigenvalues(closed).cwiseAbs().maxCoeff(), 1e-9});
-  const double longest = kMostSteps / fastest;
-  if (!(duration >= 0 && duration <= longest))
-    throw InputError(text("the duration must lie between 0 and {:.3g} s for this plant", longest));
-  const double horizon =
-      duration > 0 ? duration : std::clamp(kHorizon / std::abs(growth_rate(closed)), 200 / fastest, longest / 10);
-  const double steps =
-      std::min(std::ceil(horizon * fastest * kStepsPerRate), duration > 0 ? kMostSteps : kMostSteps / 5);
+  void apply(double time, Simulator& simulator) {
+    if (time > 0 && (pending_.empty() || pending_.begin()->first > time)) return;
+    for (; !pending_.empty() && pending_.begin()->first <= time; pending_.erase(pending_.begin()))
+      *pending_.begin()->second.first = pending_.begin()->second.second;
 
-  Graph graph;
-  const Exprs y = graph.inputs(n + 1), x(y.begin(), y.end() - 1);
-  const auto rates = [&](const Exprs& at) {
-    const Exprs state(at.begin(), at.end() - 1);
-    return closed_loop_rates(problem, dynamics, state, policy.actor(symbols(problem, state)));
-  };
-  Exprs outputs = runge_kutta(rates, y, horizon / steps);
-  append(outputs, scaled_state(problem, x));
-  Evaluator advance(graph.compile(outputs)), controller(guarded_controller(policy));
+    const Problem& problem = plant_.problem;
+    const Vector loads = drives_.head(problem.input_count());
+    const Vector disturbances = drives_.tail(problem.disturbance_count());
+    Vector held = setpoints_;
+    for (Index k = 0; const int i : problem.tracked()) {
+      held[k] = std::clamp(held[k], problem.states[i].track->low, problem.states[i].track->high);
+      ++k;
+    }
+    const RestPoint rest = solver_.find(held, disturbances);
+    simulator["setpoints"] = setpoints_.transpose();
+    simulator["injection"] = loads.transpose();
+    simulator["disturbances"] = disturbances.transpose();
+    simulator["rest x"] = rest.x.transpose();
+    simulator["rest u"] = (rest.u - loads).transpose();
+  }
+
+ private:
+  void add(const std::vector<Change>& changes, const std::vector<std::string>& names, Vector& values, std::string_view kind) {
+    for (const auto& [name, value, time] : changes) {
+      const auto found = std::ranges::find(names, name);
+      if (found == names.end())
+        throw InputError(text("'{}' is not {}{}", name, kind, names.empty() ? "" : "; " + suggestion(name, names)));
+      if (!std::isfinite(value) || !std::isfinite(time) || time < 0)
+        throw InputError(text("a change of '{}' needs a finite value, and a time that is not negative", name));
+      pending_.emplace(time, std::pair(&values[found - names.begin()], value));
+    }
+  }
+
+  const Plant& plant_;
+  RestSolver solver_;
+  Vector setpoints_, drives_;
+  std::multimap<double, std::pair<double*, double>> pending_;  // by time: where to put which value
+};
+
+/// With `stops_at_rest`, the duration counts from the last change.
+Simulation run(const Plant& plant, const Controller& controller, const SimulateOptions& options, double step, bool stops_at_rest) {
+  const Problem& problem = plant.problem;
+  const int n = plant.visible;
+  std::vector<std::string> states = problem.state_names();
+  states.resize(n);
+  if (options.start.size() > 0 && (options.start.size() != n || !options.start.allFinite()))
+    throw InputError(text("the initial state needs {} finite numbers, for {}", n, join(states)));
+  if (!(options.noise >= 0) || std::isinf(options.noise)) throw InputError("the noise must be finite, and not negative");
+
+  Schedule schedule(plant, options);
+  Simulator simulator(plant, controller, step, std::ssize(problem.tracked()));
+  const double steps = std::ceil((options.duration + (stops_at_rest ? schedule.last_time() : 0)) / simulator.step() - 1e-6);
+  if (!(steps <= kMostSteps))
+    throw InputError(text("a run can last at most {:.3g} s for this plant", kMostSteps * simulator.step()));
+  Vector x = plant.rest;
+  x.head(options.start.size()) = options.start;
+  simulator.start(x, nominal_drives(problem));
 
   std::vector<double> rows;
-  Vector now(n + 1);
-  now << start, 0;
-  double distance = 0, first_distance = 0;
-  for (int step = 0; step <= steps; ++step) {
-    const std::span<const double> state = as_span(now).first(n), u = controller(state), next = advance(as_span(now));
-    rows.push_back(step * horizon / steps);
-    rows.insert(rows.end(), state.begin(), state.end());
-    rows.insert(rows.end(), u.begin(), u.end());
-    rows.push_back(now[n]);
-    now = to_vector(next.first(n + 1));
-    distance = now.allFinite() ? to_vector(next.last(n)).cwiseAbs().maxCoeff() : kInfinity;
-    if (step == 0) first_distance = distance;
-    if (distance > kDiverged * (1 + first_distance) || std::isinf(distance)) {
+  double cost = 0, farthest = 0, first = 0, distance = 0;
+  for (int k = 0; k <= steps; ++k) {
+    const double time = k * simulator.step();
+    schedule.apply(time + 1e-6 * simulator.step() * (k > 0), simulator);
+    for (int i = 0; i < n && options.noise > 0; ++i)
+      simulator["noise"](0, i) = options.noise * problem.states[i].range->width() * normal(options.seed, k, i);
+    x = simulator["x"].transpose();
+    simulator.advance();
+    rows.push_back(time);
+    rows.insert(rows.end(), x.begin(), x.begin() + n);
+    rows.insert(rows.end(), simulator.inputs().begin(), simulator.inputs().end());
+    rows.push_back(cost);
+
+    cost += simulator.cost();
+    distance = simulator.distance();
+    first = k == 0 ? distance : first;
+    farthest = std::max(farthest, distance);
+    if (!(distance < kDiverged * (1 + first)) || !std::isfinite(cost)) {
       distance = kInfinity;
       break;
     }
-    if (duration == 0 && distance <= kAtRest * std::min(1.0, first_distance)) break;
+    if (stops_at_rest && schedule.is_over() && farthest > kSettled / 100 && distance <= kAtRest * std::min(1.0, farthest)) break;
   }
 
-  Simulation result{std::isinf(distance) ? kInfinity : rows.back(),
-                    distance < kSettled,
-                    {"t"},
-                    Matrix::Map(rows.data(), n + m + 2, std::ssize(rows) / (n + m + 2)).transpose()};
-  for (const auto& names : {problem.state_names(), problem.input_names(), {"cost"}})
-    result.columns.insert(result.columns.end(), names.begin(), names.end());
+  const Index width = n + problem.input_count() + 2;
+  Simulation result{std::isinf(distance) ? kInfinity : rows.back(), distance < kSettled + 6 * options.noise, {"t"},
+                    Matrix::Map(rows.data(), width, std::ssize(rows) / width).transpose()};
+  for (const auto& names : {states, problem.input_names(), {"cost"}}) result.columns.insert(result.columns.end(), names.begin(), names.end());
+  if (problem.unused_name("t") != "t") result.columns.front() = problem.unused_name("time");
+  result.columns.back() = problem.unused_name("cost");
   return result;
+}
+
+}  // namespace
+
+Simulation simulate(const Plant& plant, const Controller& controller, const SimulateOptions& options, double step) {
+  return run(plant, controller, options, step, false);
+}
+
+Simulation simulate(const Problem& asked, const Policy& policy, const SimulateOptions& options) {
+  const Problem problem = under_policy(asked, policy);
+  if (!(options.duration >= 0)) throw InputError("the duration cannot be negative");
+  Plant plant = problem.has_dynamics() ? plant_as_declared(problem) : plant_of(policy);
+  plant.problem.cost = problem.cost;
+  plant.problem.parameters.insert(problem.parameters.begin(), problem.parameters.end());
+  for (int j = 0; j < problem.input_count(); ++j) plant.problem.inputs[j].weight = problem.inputs[j].weight;
+
+  // The time scales are those of the loop that the policy was designed for.
+  const Plant own = policy.model || policy.problem.has_dynamics() ? plant_of(policy) : plant;
+  const Matrix closed = own.linear.a + own.linear.b * linear_gain(own.problem, policy.actor);
+  if (!closed.allFinite()) throw InputError("the dynamics are not smooth at the set point");
+  const double fastest = std::max({plant.stiffness, spectral_radius(closed), 1e-9});
+  const double dead_time = own.delays.inputs.maxCoeff() + own.delays.sensors.maxCoeff();
+  const double longest = kMostSteps / 10 * (policy.period > 0 ? policy.period : 1 / fastest);
+
+  SimulateOptions timed = options;
+  if (options.duration == 0)
+    timed.duration = std::min(std::max(kHorizon / std::abs(growth_rate(closed)), 200 / fastest) + kHorizon * dead_time, longest);
+  const double steps = std::min(std::ceil(timed.duration * fastest * kStepsPerRate), kMostSteps / (options.duration > 0 ? 2 : 10));
+  return run(plant, make_controller(policy), timed, std::min(timed.duration / steps, 1 / fastest), options.duration == 0);
+}
+
+Change parse_change(std::string_view words) {
+  const size_t equals = words.find('=');
+  const size_t at = std::min(words.find('@'), words.size());
+  if (equals >= at) throw InputError(text("'{}' is not a change: write NAME=VALUE@SECONDS, such as level=12@60", words));
+  return {std::string(words.substr(0, equals)), parse(words.substr(equals + 1, at - equals - 1), {}).value(),
+          at < words.size() ? parse(words.substr(at + 1), {}).value() : 0};
 }
 
 }  // namespace hjb

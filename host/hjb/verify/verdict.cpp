@@ -1,233 +1,238 @@
 #include "hjb/verify/verdict.hpp"
 
-#include "hjb/base/linalg.hpp"
+#include "hjb/backend/cpu.hpp"
+#include "hjb/base/parallel.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/design/training_loop.hpp"
 
 namespace hjb {
 namespace {
 
-// What a fit must show.
-constexpr double kLargestError = 0.35;           // held out, of a state's rms rate
-constexpr double kLargestSimplifiedError = 0.5;  // where terms that were left out as unsafe explain the rest
-constexpr double kLeastInputGain = 1.15;         // in that error, when an input is left out
-constexpr double kLeastInputShare = 0.2;         // of an input's spread, that is not feedback
-constexpr double kClearInputGain = 2.5, kLeastClearShare = 0.05;
-constexpr double kFarthestSetpoint = 3;  // in standard deviations of the data
+constexpr Index kInitialStates = 512, kRivalStates = 64;  // on the best model, and on each of the others
+constexpr Index kNearStates = 32, kSetpointChanges = 32;
+constexpr double kNear = 0.05;         // of the ranges
+constexpr double kLargestLoss = 0.05;  // the share of initial states from which only the regulator may settle
+constexpr double kLimitTolerance = 0.002;  // of a limit's span
 
-// What a controller must show.
-constexpr Index kStarts = 1024, kNearStarts = 64;
-constexpr double kStepsPerRate = 4;     // finer than the refinement's, whose integration errors an actor could exploit
-constexpr double kNear = 0.05;          // of the ranges
-constexpr double kLargestExcess = 0.2;  // over the regulator
-constexpr double kLargestLoss = 0.04, kLargestNearRatio = 1.5;
-constexpr double kNoticeableOffset = 0.005, kLargestCertainOffset = 0.02, kLargestOffset = 0.25;  // in boxes
-constexpr size_t kUnstableRefits = 2;
-constexpr double kLargestRefitCost = 1.5;  // over a refit's own regulator
+constexpr const char* kRecordMore = "Record a longer log, with larger steps or a probing signal on every input";
 
-constexpr const char* kRecordMore =
-    "Record a longer log with a stronger probing signal on every input, and less noise if you can";
-
-/// Whether the loop is stable when the input is computed once a step and acts `delay` steps later.
-bool is_stable_when_sampled(const Linear& linear, const Matrix& gain, double step, int delay) {
-  // A long delay is checked at a coarser step, which keeps the matrix small.
-  const Index n = linear.a.rows(), m = linear.b.cols(), lags = std::min(delay, 16);
-  Matrix joint = Matrix::Zero(n + m, n + m);
-  joint.topRows(n) << linear.a, linear.b;
-  joint = exponential(joint * step * delay / lags);
-  Matrix loop = Matrix::Zero(n + lags * m, n + lags * m);  // on z, then the pending inputs from oldest to newest
-  loop.topLeftCorner(n, n + m) = joint.topRows(n);
-  loop.block(n, n + m, (lags - 1) * m, (lags - 1) * m).setIdentity();
-  loop.bottomLeftCorner(m, n) = gain;
-  return eigenvalues(loop).cwiseAbs().maxCoeff() < 1;
-}
-
-/// Why a gain that works on the fitted model may not work on the plant.
-std::string doubt_about_refits(const Plant& plant, const Fit& fit, const Matrix& gain) {
-  const Problem& problem = plant.problem;
-  const auto linearised = [&](const Model& model) { return linearise(problem, frictionless(problem, model)); };
-  const size_t unstable = std::ranges::count_if(fit.evidence.resampled, [&](const Model& model) {
-    const Linear linear = linearised(model);
-    return growth_rate(linear.a + linear.b * gain) >= 0;
-  });
-  if (unstable > kUnstableRefits)
-    return text(
-        "the logs leave the plant too uncertain, or it cannot be stabilised: the controller is unstable on {} of {} "
-        "refits "
-        "to parts of them. {}",
-        unstable, fit.evidence.resampled.size(), kRecordMore);
-  for (const Model& model : fit.evidence.rewindowed) {
-    const Linear linear = linearised(model);
-    const std::optional<Matrix> cost = cost_of_gain(problem, linear, gain),
-                                own = cost_of_gain(problem, plant.linear, gain);
-    const std::optional<Lqr> best = design_lqr(problem, linear);
-    if (!cost || !best || !own ||
-        cost->trace() / best->p.trace() > kLargestRefitCost * own->trace() / plant.lqr.p.trace())
-      return text(
-          "the fit depends too much on the window's length, as it does when a state is missing from the problem or the "
-          "noise is heavy. {}",
-          kRecordMore);
+std::string event_in_words(const Scenario& scenario) {
+  switch (scenario.kind) {
+    case Scenario::Kind::setpoint_change: return "after a change of set point";
+    case Scenario::Kind::load: return "after a step of the load";
+    case Scenario::Kind::noise: return "under the sensors' noise";
+    default: return "from near the set point";
   }
-  return "";
 }
 
-std::string doubt_about_delay(const Plant& plant, const Fit& fit, const Matrix& gain) {
-  const int delay = std::max(0, fit.shape.delay);
-  if (is_stable_when_sampled(plant.linear, gain, fit.derived_rates.period, delay + 1)) return "";
-  return text(
-      "the controller is too fast for the logs' step of {:.3g} s and delay of {} rows, or the plant cannot be "
-      "stabilised: one "
-      "more row of delay makes it unstable. Raise the inputs' weights, or record and control at a higher rate",
-      fit.derived_rates.period, delay);
-}
-
-/// Rollouts leave out the fitted constant and friction. This finds where those can bring the plant to rest.
-void judge_rest(const Plant& plant, const Fit& fit, const Matrix& gain, Verdict& verdict) {
-  const Problem& problem = plant.problem;
-  const auto judge = [&](const Matrix& pushes, double limit, const char* cause, const char* mend) {
-    if (pushes.cols() == 0) return;
-    const Matrix rests =
-        solve_least_squares(plant.linear.a + plant.linear.b * gain, problem.box().cwiseInverse().asDiagonal() * pushes);
-    Index worst = 0;
-    const double boxes = rests.cwiseAbs().rowwise().sum().maxCoeff(&worst);
-    const std::string finding =
-        text("{} may come to rest {:.3g} from its set point", problem.states[worst].name, boxes * problem.box()[worst]);
-    if (boxes > kNoticeableOffset) verdict.cautions.push_back(text("{}: {}", cause, finding));
-    if (boxes > limit && verdict.passed()) verdict.refusal = text("{}: {}. {}", cause, finding, mend);
-  };
-  // A rough fit has a rough constant.
-  judge(fit.evidence.offset, std::clamp(2 * fit.evidence.errors.maxCoeff(), kLargestCertainOffset, kLargestOffset),
-        "the set point is not an equilibrium at these trims",
-        "Correct the set point, or leave out the trims to have them found");
-  judge(fit.model.friction.weights, kLargestOffset, "friction can hold the plant",
-        "Raise that state's cost, or lower the inputs' weights");
-}
-
-Vector fly(const Context& context, const Plant& plant, const Expansion& actor, Matrix starts) {
-  starts.conservativeResizeLike(Matrix::Zero(starts.rows(), plant.problem.state_count()));  // any lags start empty
-  ClosedLoop loop(context, plant, actor.basis, kStepsPerRate);
-  loop.calibrate(actor.weights, starts);
-  return loop.costs(actor.weights, starts);
-}
-
-/// The costs of a controller and of the regulator from the same starts.
-struct Race {
-  Vector costs, lqr;
-
-  /// The geometric mean of their ratio, where both settle.
-  double ratio() const {
-    const Vector logs = costs.cwiseQuotient(lqr).array().log();
-    const auto both = logs.array().isFinite();
-    return std::exp(both.select(logs, 0).sum() / std::max<double>(1, both.count()));
+Finding unsettled(const Trials& trials, size_t model, const Scenario& scenario, const Outcome& outcome) {
+  const std::string what = text("the loop {} {}", std::isinf(outcome.cost) ? "runs away" : "does not settle", event_in_words(scenario));
+  if (!scenario.is_nominal()) {
+    const std::string change = scenario.delay > 0 ? text("act {:.3g} s later", scenario.delay) : text("have {:.2g} times their effect", scenario.gain);
+    return {Cause::no_margin, "", text("the controller has too little margin: {} if the inputs {}, on {}", what, change, trials.models()[model].name),
+            "Sample faster, shorten the dead time, or add a sensor on the unstable motion"};
   }
+  if (model > 0)
+    return {Cause::uncertain_model, "", text("the logs leave the plant too uncertain: {} on {}", what, trials.models()[model].name), kRecordMore};
+  return {Cause::does_not_settle, "", text("the controller fails on {}: {}", trials.models()[0].name, what),
+          "Use the default method, widen the inputs' limits, or narrow the ranges"};
+}
 
-  /// The share of the starts from which only the regulator settles, or it does at under half the cost.
-  double lost() const { return (costs.array() > 2 * lqr.array()).cast<double>().mean(); }
+std::optional<Finding> first_failure(const Trials& trials, const std::vector<std::vector<Outcome>>& outcomes) {
+  for (const bool is_nominal : {true, false})
+    for (size_t model = 0; model < outcomes.size(); ++model)
+      for (size_t k = 0; const Scenario& scenario : trials.models()[model].scenarios) {
+        const Outcome& outcome = outcomes[model][k++];
+        if (scenario.is_nominal() == is_nominal && scenario.kind != Scenario::Kind::far_state && !outcome.has_settled)
+          return unsettled(trials, model, scenario, outcome);
+      }
+  return {};
+}
+
+std::vector<std::vector<Outcome>> run_trials(const Trials& trials, const Controller& controller) {
+  return in_parallel(trials.models().size(), [&](size_t model) { return trials.run(model, controller); });
+}
+
+Vector settled_costs(std::span<const Outcome> outcomes) {
+  return Vector::NullaryExpr(std::ssize(outcomes), [&](Index k) { return outcomes[k].has_settled ? outcomes[k].cost : kInfinity; });
+}
+
+/// The runs of one controller from initial states across the ranges.
+struct Coverage {
+  std::vector<Outcome> best;  // those states, the near ones, those that must settle, then changes of set point
+  std::vector<Vector> rivals;  // the costs from the first of those states, on each other model
+
+  Vector costs() const { return settled_costs(std::span(best).first(kInitialStates)); }
+
+  double settled() const {
+    const Eigen::ArrayX<bool> settles = costs().head(kRivalStates).array().isFinite();
+    double lost = 0;
+    for (const Vector& rival : rivals) lost = std::max(lost, (settles && rival.array().isInf()).cast<double>().mean());
+    return std::max(0.0, settled_share(costs()) - lost);
+  }
 };
 
-std::string doubt_about_runs(const Race& whole, const Race& near, bool is_stable) {
-  const char* const mend = "Use the default method, a lower degree or narrower ranges, or record more data";
-  const double settled = settled_share(near.costs);
-  if (settled < 1 && settled_share(near.lqr) < 1)
-    return text(
-        "the plant cannot be stabilised within the inputs' limits: only {:.0f}% of the starts near the set point "
-        "settle. Check "
-        "that an input acts on every unstable motion, widen the limits or narrow the ranges",
-        100 * settled);
-  if (!is_stable) return text("the controller fails near the set point, where it is unstable. {}", mend);
-  if (settled < 1)
-    return text("the controller fails near the set point: {:.0f}% of the starts there settle. {}", 100 * settled, mend);
-  if (excess(whole.costs, whole.lqr) > kLargestExcess || whole.lost() > kLargestLoss ||
-      near.ratio() > kLargestNearRatio)
-    return text(
-        "the controller is far worse than LQR: it costs {:.2f} times as much over the ranges and {:.2f} times near the "
-        "set point, "
-        "and loses {:.0f}% of the starts outright. {}",
-        whole.ratio(), near.ratio(), 100 * whole.lost(), mend);
-  return "";
+/// The steps of the verdict after the trials.
+class Examination {
+ public:
+  Examination(const Context& context, const Trials& trials, std::uint64_t seed)
+      : context_(context), trials_(trials), plant_(trials.models()[0].plant), plan_(trials.plan()) {
+    const Problem& problem = plant_.problem;
+    plan_.stops_early = true;
+    states_ = draw_states(problem, {~seed, 0}, kInitialStates).leftCols(plant_.visible);
+    for (const auto& x : states_.rowwise()) scenarios_.push_back(from_state(plant_, x));
+    const Matrix near = draw_states(problem, {seed, 0}, kNearStates, kNear).leftCols(plant_.visible);
+    for (const auto& x : near.rowwise()) scenarios_.push_back(from_state(plant_, x, Scenario::Kind::near_state));
+    for (const std::vector<double>& x : problem.controller.must_settle) scenarios_.push_back(from_state(plant_, to_vector(x)));
+    const Index tracked = std::ssize(problem.tracked());
+    for (Index k = 0; k < kSetpointChanges && tracked > 0; ++k) {
+      const auto shares = [&](Index end) { return Vector::NullaryExpr(tracked, [&](Index i) { return uniform(seed, 2 * k + end, i); }).eval(); };
+      scenarios_.push_back(setpoint_change(plant_, shares(0), shares(1)));
+    }
+  }
+
+  const Matrix& states() const { return states_; }
+
+  Coverage cover(const Controller& controller) const {
+    return {run_experiment(context_, plant_, controller, scenarios_, plan_),
+            in_parallel(trials_.models().size() - 1, [&](size_t k) {
+              const Plant& rival = trials_.models()[k + 1].plant;
+              std::vector<Scenario> scenarios;
+              for (const auto& x : states_.topRows(kRivalStates).rowwise()) scenarios.push_back(from_state(rival, x));
+              const std::unique_ptr<Backend> cpu = make_cpu_backend(1);
+              return settled_costs(run_experiment({*cpu}, rival, controller, scenarios, plan_));
+            })};
+  }
+
+  std::optional<Finding> unsettled_state(const Coverage& own) const {
+    for (size_t k = kInitialStates; k < scenarios_.size(); ++k) {
+      if (own.best[k].has_settled) continue;
+      if (scenarios_[k].kind != Scenario::Kind::far_state) return unsettled(trials_, 0, scenarios_[k], own.best[k]);
+      const Vector x = scenarios_[k].start.x.head(plant_.visible);
+      std::vector<std::string> numbers;
+      for (const double value : x) numbers.push_back(text("{:g}", value));
+      return Finding{Cause::initial_state_fails, "", text("the loop does not settle from ({}), which is in `must_settle`", join(numbers)),
+                     "Widen the inputs' limits, or widen the ranges and the logs to cover the way from there"};
+    }
+    return {};
+  }
+
+  /// Over the set-point changes and loads of every model, as modelled; and from the initial states inside each limit.
+  std::vector<Approach> approaches(const std::vector<std::vector<Outcome>>& outcomes, const Coverage& own) const {
+    const std::vector<Limit> limits = state_limits(plant_.problem);
+    Vector worst = Vector::Constant(std::ssize(limits), -kInfinity);
+    const auto include = [&](const std::vector<Scenario>& scenarios, const std::vector<Outcome>& results) {
+      for (size_t k = 0; k < scenarios.size(); ++k)
+        if (scenarios[k].is_nominal() && scenarios[k].kind != Scenario::Kind::far_state) worst = worst.cwiseMax(results[k].excesses);
+    };
+    for (size_t model = 0; model < outcomes.size(); ++model) include(trials_.models()[model].scenarios, outcomes[model]);
+    include(scenarios_, own.best);
+
+    Vector inside = Vector::Zero(worst.size());
+    Vector kept = inside;
+    for (Index k = 0; k < kInitialStates && !limits.empty(); ++k) {
+      const Vector first = values(excesses(plant_.problem, limits, constants(scenarios_[k].start.x), constants(scenarios_[k].start.u)));
+      inside += (first.array() <= 0).cast<double>().matrix();
+      kept += (first.array() <= 0 && own.best[k].excesses.array() <= kLimitTolerance).cast<double>().matrix();
+    }
+    std::vector<Approach> found;
+    for (Index k = 0; const Limit& limit : limits) {
+      found.push_back({limit, -worst[k] * limit.span, kept[k] / std::max(1.0, inside[k])});
+      ++k;
+    }
+    return found;
+  }
+
+ private:
+  const Context& context_;
+  const Trials& trials_;
+  const Plant& plant_;
+  ExperimentPlan plan_;
+  Matrix states_;
+  std::vector<Scenario> scenarios_;
+};
+
+/// The geometric mean of the ratios, where both settle.
+double cost_ratio(const Vector& costs, const Vector& reference) {
+  const Vector logs = costs.cwiseQuotient(reference).array().log();
+  const auto both = logs.array().isFinite();
+  return std::exp(both.select(logs, 0).sum() / std::max<double>(1, both.count()));
 }
 
-std::vector<std::string> describe_effects(const Plant& plant) {
+/// On any model. The few runs of a rival must lose by more, since chance counts for more there.
+std::optional<Finding> worse_than_regulator(const Coverage& own, const Coverage& lqr, double largest_excess) {
+  const auto is_worse = [&](const Vector& costs, const Vector& reference, double allowance) {
+    return excess(costs, reference) > largest_excess + allowance ||
+           settled_share(costs) < settled_share(reference) - std::max(kLargestLoss, largest_excess / 4) - allowance;
+  };
+  bool fails = is_worse(settled_costs(own.best), settled_costs(lqr.best), 0);
+  for (size_t k = 0; k < own.rivals.size(); ++k) fails = fails || is_worse(own.rivals[k], lqr.rivals[k], kLargestLoss);
+  if (!fails) return {};
+  return Finding{Cause::worse_than_lqr, "",
+                 text("the controller is worse than LQR: it costs {:.2f} times as much, and {:.0f}% of the initial states "
+                      "settle, against {:.0f}%",
+                      cost_ratio(own.costs(), lqr.costs()), 100 * own.settled(), 100 * lqr.settled()),
+                 "Use the default method, a lower degree or narrower ranges, or record more data"};
+}
+
+std::optional<Finding> passed_limit(const std::vector<Approach>& approaches) {
+  for (const Approach& approach : approaches)
+    if (approach.room < -kLimitTolerance * approach.limit.span)
+      return Finding{Cause::limit_passed, approach.limit.name,
+                     text("the limit {} is passed by {:.3g}, near the set point or as it or the load changes", approach.limit.name, -approach.room),
+                     "Move the limit or the set points apart, or widen the inputs' limits"};
+  return {};
+}
+
+/// By the time that lies midway, on a logarithmic scale, between the loop's fastest and slowest time constants.
+std::vector<std::string> describe_effects(const RegulatedPlant& plant) {
   const Problem& problem = plant.problem;
+  const double time = std::max(plant.step, 1 / std::sqrt(plant.fastest_rate() * plant.slowest_rate()));
+  const Matrix responses = plant.sampled(time).b.topRows(plant.own_states);
   std::vector<std::string> effects;
   for (int j = 0; j < problem.input_count(); ++j) {
-    const Vector effect = plant.linear.b.col(j);
+    const Vector effect = responses.col(j);
     std::vector<std::string> parts;
-    for (int i = 0; i < problem.state_count(); ++i)
+    for (int i = 0; i < plant.own_states; ++i)
       if (std::abs(effect[i]) > 0.1 * effect.cwiseAbs().maxCoeff())
-        parts.push_back(text("{} {} ({:+.3g} per second per unit)", problem.states[i].name,
-                             effect[i] > 0 ? "up" : "down", effect[i] * problem.states[i].box()));
-    effects.push_back(text("raising {} {}", problem.inputs[j].name,
-                           parts.empty() ? "does nothing at the set point" : "drives " + join(parts)));
+        parts.push_back(text("{} {} ({:+.3g})", problem.states[i].name, effect[i] > 0 ? "up" : "down", effect[i] * problem.states[i].box()));
+    effects.push_back(parts.empty() ? text("raising {} does nothing at the set point", problem.inputs[j].name)
+                                    : text("raising {} by 1 drives {}, in {:.2g} s of acting", problem.inputs[j].name, join(parts), time));
   }
   return effects;
 }
 
 }  // namespace
 
-std::string doubt_about_fit(const Fit& fit) {
-  const Evidence& evidence = fit.evidence;
-  const Problem& problem = fit.problem;
-  Index worst = 0;
-  // A small independent part is enough where it clearly shows in the states.
-  const Vector needed = (evidence.input_gains.array() > kClearInputGain)
-                            .select(kLeastClearShare, Vector::Constant(problem.input_count(), kLeastInputShare));
-  if (!((evidence.input_shares - needed).minCoeff(&worst) >= 0))
-    return text(
-        "the input '{}' is pure feedback: only {:.0f}% of its motion is not explained by the states and the other "
-        "inputs, so "
-        "its effect cannot be told from theirs. Record a log with an independent random probing signal added to it",
-        problem.inputs[worst].name, 100 * evidence.input_shares[worst]);
-  if (!(evidence.input_gains.minCoeff(&worst) >= kLeastInputGain))
-    return text(
-        "the input '{}' has no clear effect on any state: it is dead, too weakly probed, or its column is not aligned "
-        "with "
-        "the states' rows. Check the actuator and the column, and record a log with a stronger probing signal",
-        problem.inputs[worst].name);
-  if (fit.shape.delay < 0)
-    return text(
-        "the states move {} rows before the inputs do. That happens under feedback without probing, and when the "
-        "inputs are "
-        "logged late. Record a log with a random probing signal, and the input on the row where it starts to act",
-        -fit.shape.delay);
-  const Vector unexplained = evidence.least_errors.cwiseMax(evidence.errors * kLargestError / kLargestSimplifiedError);
-  if (!(unexplained.maxCoeff(&worst) <= kLargestError))
-    return text(
-        "no model explains the logs: {:.0f}% of the motion of '{}' is unexplained on held-out rows, and the limit is "
-        "{:.0f}%. "
-        "A state or an input may be missing from the problem, or the plant was disturbed. {}",
-        100 * evidence.errors[worst], problem.states[worst].name, 100 * kLargestError, kRecordMore);
-  if (!(evidence.setpoint_distance <= kFarthestSetpoint))
-    return "the set point is outside the data: each state passes it, but never together. Record a log around the set "
-           "point";
-  return "";
+std::optional<Finding> first_failure(const Trials& trials, const Controller& controller) {
+  return first_failure(trials, run_trials(trials, controller));
 }
 
-Trial::Trial(const Context& context, const Plant& plant, std::uint64_t seed)
-    : context_(context),
-      plant_(plant),
-      starts_(draw_starts(plant.problem, {~seed, 0}, kStarts)),
-      lqr_costs_(costs(lqr_actor(plant))) {}
+Verdict verify(const Context& context, const RegulatedPlant& design, const Trials& trials, const Controller& controller,
+               const Comparison& comparison) {
+  const std::vector<std::vector<Outcome>> outcomes = run_trials(trials, controller);
+  Verdict verdict{first_failure(trials, outcomes), trials.models().size(), trials.margins()};
+  if (verdict.failure) return verdict;
 
-Vector Trial::costs(const Expansion& actor) const { return fly(context_, plant_, actor, starts_); }
+  const Examination examination(context, trials, comparison.seed);
+  const Coverage own = examination.cover(controller);
+  const Coverage lqr = &controller == &comparison.regulator ? own : examination.cover(comparison.regulator);
+  verdict.settled = own.settled();
+  verdict.lqr_settled = lqr.settled();
+  verdict.cost_ratio = cost_ratio(settled_costs(own.best), settled_costs(lqr.best));
+  verdict.initial_states = examination.states();
+  verdict.costs = own.costs();
+  verdict.lqr_costs = lqr.costs();
+  verdict.approaches = examination.approaches(outcomes, own);
 
-Verdict Trial::verdict(const Expansion& actor, const Vector& found, const Fit* fit) const {
-  // Controllers are designed as if a delay were a skew in the logs, but must pass in case it is real.
-  const double delay = fit ? std::max(0, fit->shape.delay) * fit->derived_rates.period : 0;
-  const Plant flown = delay > 0 ? with_delay(plant_, delay) : plant_;
-  const auto race = [&](const Matrix& starts) {
-    return Race{fly(context_, flown, actor, starts), fly(context_, flown, lqr_actor(plant_), starts)};
-  };
-  const Race whole = delay > 0 ? race(starts_) : Race{found, lqr_costs_};
-  const Matrix gain = linear_gain(plant_.problem, actor);
-  const bool is_stable = growth_rate(plant_.linear.a + plant_.linear.b * gain) < 0;
+  verdict.failure = examination.unsettled_state(own);
+  if (!verdict.failure) verdict.failure = passed_limit(verdict.approaches);
+  if (!verdict.failure && verdict.approaches.empty()) verdict.failure = worse_than_regulator(own, lqr, comparison.largest_excess);
+  if (verdict.failure) return verdict;
 
-  Verdict verdict{fit ? doubt_about_fit(*fit) : "", settled_share(whole.costs), settled_share(whole.lqr), whole.ratio(),
-                  describe_effects(plant_)};
-  if (verdict.passed() && fit && is_stable) verdict.refusal = doubt_about_delay(plant_, *fit, gain);
-  if (verdict.passed())
-    verdict.refusal = doubt_about_runs(whole, race(draw_starts(plant_.problem, {}, kNearStarts, kNear)), is_stable);
-  if (verdict.passed() && fit) verdict.refusal = doubt_about_refits(plant_, *fit, gain);
-  if (verdict.passed() && fit) judge_rest(plant_, *fit, gain, verdict);
+  verdict.margins = measure_margins(trials.models()[0].plant, controller, trials.plan());
+  verdict.activity = outcomes[0][0].activity;
+  verdict.effects = describe_effects(design);
   return verdict;
 }
 

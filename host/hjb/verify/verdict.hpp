@@ -1,45 +1,56 @@
-// Whether a controller can be trusted, and if not, what to record next.
+// Whether a controller can be trusted: one experiment, with the program that is exported, on every model that the logs
+// cannot rule out.
 #pragma once
 
-#include "hjb/design/closed_loop.hpp"
-#include "hjb/identify/fit.hpp"
+#include "hjb/base/finding.hpp"
+#include "hjb/design/trials.hpp"
+#include "hjb/verify/margins.hpp"
 
 namespace hjb {
 
-struct Verdict {
-  std::string refusal;  // the cause and the mend; empty if the controller passed
+/// The worst approach to a limit.
+struct Approach {
+  Limit limit;
+  double room = 0;  // in the limit's own units, over the set-point changes and loads; negative if it is passed
+  double kept = 1;  // the share of the initial states inside it from which it is kept
+};
 
-  /// From rollouts over the ranges of `Plant::problem`, for the controller and for the saturated regulator.
+struct Verdict {
+  std::optional<Finding> failure;
+
+  // All that follows is filled in only if the controller came through the trials.
+  size_t models = 0;
+  RequiredMargins required;
+  /// The shares of initial states within the ranges that settle on the best model, less those lost on the worst.
   double settled = 0, lqr_settled = 0;
-  double cost_ratio = 1;  // the geometric mean of its cost over the regulator's, from the starts that both settle
+  double cost_ratio = 1;  // the geometric mean of the cost over the saturated regulator's, where both settle
+  Matrix initial_states;  // a row each
+  Vector costs, lqr_costs;  // from each, on the best model; infinite where it does not settle
+
+  std::vector<Margins> margins;  // for each input, on the best model
+  Vector activity;               // each input's rms motion at rest, under the sensors' noise
+  std::vector<Approach> approaches;
 
   /// Each input's effect, in words. No check can see an input that was logged with the wrong sign, but a reader can.
   std::vector<std::string> effects;
+  std::vector<std::string> cautions;
 
-  std::vector<std::string> cautions;  // how far from the set point an offset or friction may leave the plant
-
-  bool passed() const { return refusal.empty(); }
+  bool passed() const { return !failure; }
+  /// The cause and the remedy; empty if the controller passed.
+  std::string refusal() const { return failure ? failure->message() : ""; }
 };
 
-/// Why the logs cannot support any controller; empty if they can.
-std::string doubt_about_fit(const Fit& fit);
+/// The first trial that the controller fails, if any.
+std::optional<Finding> first_failure(const Trials& trials, const Controller& controller);
 
-/// Flies actors on common starts, beside the regulator.
-class Trial {
- public:
-  Trial(const Context& context, const Plant& plant, std::uint64_t seed);
-
-  Vector costs(const Expansion& actor) const;
-  const Vector& lqr_costs() const { return lqr_costs_; }
-
-  /// `found` is `costs(actor)`. `fit` is null for a declared plant.
-  Verdict verdict(const Expansion& actor, const Vector& found, const Fit* fit) const;
-
- private:
-  const Context& context_;
-  const Plant& plant_;
-  Matrix starts_;
-  Vector lqr_costs_;
+struct Comparison {
+  const Controller& regulator;  // saturated LQR, with the same estimator
+  double largest_excess;        // of the controller's log cost over the regulator's
+  std::uint64_t seed;
 };
+
+/// The trials, then runs from initial states across the ranges beside the regulator, and the margins.
+Verdict verify(const Context& context, const RegulatedPlant& design, const Trials& trials, const Controller& controller,
+               const Comparison& comparison);
 
 }  // namespace hjb

@@ -1,4 +1,4 @@
-// A controller that competes to become the policy.
+// An actor that is a candidate for the policy.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@ struct Iterate {
   double change = 0;  // the norm of the step in all weights
 };
 
-struct Contender {
+struct TrainedActor {
   std::string method;  // lqr, paper, direct or rollout
   Expansion actor;
   std::optional<Expansion> critic;
@@ -24,7 +24,7 @@ struct Contender {
   bool converged = true;
   Index samples = 0;  // or windows, or the starts of rollouts
 
-  Vector costs;       // from the starts that all contenders share; infinite where a run does not settle
+  Vector costs;       // from the starts that all candidates share; infinite where a run does not settle
   double excess = 0;  // of those over the regulator's
 };
 

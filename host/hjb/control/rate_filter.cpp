@@ -1,7 +1,6 @@
-#include "hjb/export/rate_filter.hpp"
+#include "hjb/control/rate_filter.hpp"
 
 #include "hjb/base/linalg.hpp"
-#include "hjb/design/plant.hpp"
 
 namespace hjb {
 namespace {
@@ -9,7 +8,6 @@ namespace {
 /// The most phase, in radians, that the filter may lose at the closed loop's fastest pole.
 constexpr double kPhaseLoss = 0.5;
 constexpr double kLagMargin = 2;  // the loop must stay stable with a lag this many times as long
-constexpr int kMemoryPerRate = 5;
 
 /// The closed loop's Jacobian at the set point, on the fitted model. The controller sees each of the `lagged` rates
 /// through the filter's two lags, which are further states.
@@ -24,7 +22,7 @@ Matrix loop_matrix(const Policy& policy, const std::vector<int>& lagged = {}, do
         lag_rates.push_back((seen[rate] - next) * 2 / lag);
         seen[rate] = next;
       }
-    Exprs rates = policy.model->smooth(symbols(problem, x, control(policy, seen)));
+    Exprs rates = policy.model->smooth(symbols(problem, x, (*policy.law)(problem, seen)));
     append(rates, lag_rates);
     return rates;
   };
@@ -46,21 +44,26 @@ double choose_lag(const Policy& policy, const std::vector<int>& derived) {
   return lag;
 }
 
-/// The rate of `state` from one more `sample` of it. Appends the next values of its `memory` to `next`.
-Expr filter_rate(const State& state, Expr sample, Expr period, double lag, std::span<const Expr> memory, Exprs& next) {
-  const Expr started = memory[0], last = memory[1], skipped = memory[2], rough = memory[3], smooth = memory[4];
-  const Expr is_timed = less(0, period) * is_finite(period), is_good = is_timed * is_finite(sample);
-  const Expr elapsed = skipped + select(is_timed, period, 0);
-  const Expr slope = select(started, deviation({.angle = state.angle}, sample - last) / elapsed, 0);
-  const Expr gain = elapsed / (elapsed + lag / 2);
-  const Expr new_rough = rough + gain * (slope - rough), new_smooth = smooth + gain * (new_rough - smooth);
+/// The rate of `state` from one more `sample` of it.
+Expr filter_rate(const State& state, Expr sample, double period, double lag, Memory& memory) {
+  const Memory::Cells cells = memory.take(Exprs(5));
+  const Expr has_sample = cells.values[0];
+  const Expr last = cells.values[1];
+  const Expr elapsed = cells.values[2] + period;
+  const Expr rough = cells.values[3];
+  const Expr smooth = cells.values[4];
 
+  const Expr is_good = is_finite(sample);
+  const Expr slope = select(has_sample, deviation({.angle = state.angle}, sample - last) / elapsed, 0);
+  const Expr gain = elapsed / (elapsed + lag / 2);
+  const Expr new_rough = rough + gain * (slope - rough);
+  const Expr new_smooth = smooth + gain * (new_rough - smooth);
   // An overflow starts the lags afresh, so that it cannot stay in them for ever.
   const auto updated = [&](Expr value, Expr old) {
     return select(is_good, select(is_finite(new_smooth), value, 0), old);
   };
-  append(next, Exprs{max(started, is_good), select(is_good, sample, last), select(is_good, 0, elapsed),
-                     updated(new_rough, rough), updated(new_smooth, smooth)});
+  memory.store(cells, {max(has_sample, is_good), select(is_good, sample, last), select(is_good, 0, elapsed),
+                       updated(new_rough, rough), updated(new_smooth, smooth)});
   return select(is_good, new_smooth, std::numeric_limits<double>::quiet_NaN());
 }
 
@@ -80,24 +83,18 @@ std::vector<int> derived_in_order(const Policy& policy) {
 
 }  // namespace
 
-std::optional<RateFilter> rate_filter(const Policy& policy) {
-  const Problem& problem = policy.problem;
-  const std::vector<int> derived = derived_in_order(policy);
-  if (derived.empty()) return {};
-  RateFilter filter{policy.derived_rates.period, choose_lag(policy, derived),
-                    kMemoryPerRate * static_cast<int>(derived.size())};
-  Graph graph;
-  Exprs x = graph.inputs(problem.states.size()), next;
-  const Exprs memory = graph.inputs(filter.memory);
-  const Expr period = graph.inputs(1)[0];
-  for (const int rate : derived) {
-    const int base = problem.find_state(problem.states[rate].rate_of);
-    x[rate] =
-        filter_rate(problem.states[base], x[base], period, filter.lag, std::span(memory).subspan(next.size()), next);
+RateFilter::RateFilter(const Policy& policy)
+    : problem_(policy.problem),
+      derived_(derived_in_order(policy)),
+      period_(policy.derived_rates.period),
+      lag_(choose_lag(policy, derived_)) {}
+
+Exprs RateFilter::operator()(Memory& memory, Exprs x) const {
+  for (const int rate : derived_) {
+    const int base = problem_.find_state(problem_.states[rate].rate_of);
+    x[rate] = filter_rate(problem_.states[base], x[base], period_, lag_, memory);
   }
-  append(x, next);
-  filter.step = graph.compile(x);
-  return filter;
+  return x;
 }
 
 }  // namespace hjb

@@ -1,4 +1,4 @@
-#include "hjb/design/contest.hpp"
+#include "hjb/design/selection.hpp"
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
@@ -13,7 +13,9 @@ constexpr int kPaperIterations = 60, kDirectIterations = 12;
 
 constexpr double kLargestChosen = 400;     // unknowns, at a degree that nobody asked for
 constexpr Index kLongestDirect = 200'000;  // rows or samples that an unasked direct method looks at
-constexpr Index kSiftingStarts = 128;
+constexpr Index kSiftingStarts = 128, kEvaluationStarts = 1024;
+constexpr double kStepsPerRate = 4;  // finer than the refinement's, whose integration errors an actor could exploit
+constexpr double kSampledModelGain = 0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
 constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
 
 double unknowns_at(const Problem& problem, int degree) {
@@ -21,43 +23,58 @@ double unknowns_at(const Problem& problem, int degree) {
   return monomial_count(n + 1, degree) - n - 1 + problem.input_count() * (monomial_count(n + 1, degree - 1) - 1);
 }
 
-Index sample_count(const SolveOptions& options, double unknowns) {
+Index sample_count(const TrainingOptions& options, double unknowns) {
   return options.samples > 0 ? options.samples : std::max<Index>(8192, static_cast<Index>(30 * unknowns));
 }
 
 /// Equation (17) holds only if the dynamics are affine in the inputs.
-bool is_affine(const Plant& plant) {
+bool is_affine(const RegulatedPlant& plant) {
   Graph graph;
   const Exprs x = graph.inputs(plant.problem.states.size()), u = graph.inputs(plant.problem.inputs.size());
   const auto is_zero = [](Expr curvature) { return curvature.is(0); };
-  const Expr mixture = dot(graph.inputs(x.size()), plant.dynamics(x, u));
+  const Expr mixture = dot(graph.inputs(x.size()), plant.smooth(x, u));
   return std::ranges::all_of(gradient(mixture, u),
                              [&](Expr slope) { return std::ranges::all_of(gradient(slope, u), is_zero); });
 }
 
-class Contest {
+class Trainer {
  public:
-  Contest(const Context& context, const Plant& plant, const Fit* fit, const Trial& trial, const SolveOptions& options)
-      : context_(context), plant_(plant), problem_(plant.problem), fit_(fit), trial_(trial), options_(options) {}
+  Trainer(const Context& context, const RegulatedPlant& plant, const SparseFit* fit, const TrainingOptions& options)
+      : context_(context),
+        plant_(plant),
+        problem_(plant.problem),
+        fit_(fit),
+        options_(options),
+        starts_(draw_starts(plant, {~options.seed, 0}, kEvaluationStarts)) {}
 
-  std::vector<Contender> run() {
+  Selection run() {
     const std::string& method = options_.method;
-    const bool affine = fit_ != nullptr || is_affine(plant_);
-    if (!affine && (method == "paper" || method == "direct"))
-      throw InputError(
-          text("--method {} needs dynamics that are affine in the inputs: use the default method", method));
+    const bool has_samples = plant_.step == 0 && problem_.disturbances.empty() && (fit_ != nullptr || is_affine(plant_));
+    if (!has_samples && options_.is_off_policy())
+      throw InputError(text("--method {} needs dynamics that are affine in the inputs, every state in long enough runs, "
+                            "and no disturbance: use the default method", method));
+    // Equation (37) knows of one set point, and of no rate limit.
+    const bool suits_job = problem_.tracked().empty() && !problem_.has_rate_limit() && plant_.rest == problem_.setpoint();
+
     enter({"lqr", lqr_actor(plant_)});
     if (method == "paper") enter(paper());
-    if (affine && (method == "direct" || method == "auto")) direct();
+    if (method == "direct" || (method == "auto" && has_samples && suits_job)) direct();
     if (method == "rollout" || method == "auto") rollout();
-    return std::move(contenders_);
+
+    size_t best = method == "auto" ? 0 : 1;
+    for (size_t next = best + 1; next < candidates_.size(); ++next)
+      if (excess(candidates_[next].costs, candidates_[best].costs) < -kClearlyBetter) best = next;
+    return {std::move(candidates_), best, std::min(steps_[0], steps_[best])};
   }
 
  private:
-  void enter(Contender contender) {
-    contender.costs = contenders_.empty() ? trial_.lqr_costs() : trial_.costs(contender.actor);
-    contender.excess = excess(contender.costs, trial_.lqr_costs());
-    contenders_.push_back(std::move(contender));
+  void enter(TrainedActor candidate) {
+    TrainingLoop loop(context_, plant_, candidate.actor.basis, kStepsPerRate);
+    loop.calibrate(candidate.actor.weights, starts_);
+    candidate.costs = loop.costs(candidate.actor.weights, starts_);
+    candidate.excess = candidates_.empty() ? 0 : excess(candidate.costs, candidates_[0].costs);
+    candidates_.push_back(std::move(candidate));
+    steps_.push_back(loop.step());
   }
 
   Samples simulated(const Approximation& approximation) const {
@@ -83,7 +100,7 @@ class Contest {
     }
   }
 
-  Contender paper() const {
+  TrainedActor paper() const {
     const Approximation approximation = make_approximation(plant_, options_.degree);
     return iterate_policy(
         context_, problem_, approximation,
@@ -92,21 +109,25 @@ class Contest {
         problem_.solver.max_iterations.value_or(kPaperIterations));
   }
 
-  Contender direct(int degree) const {
+  TrainedActor direct(int degree) const {
     const Approximation approximation = make_approximation(plant_, degree);
     const WindowShape shape = direct_windows(fit_ ? fit_->shape.steps : 0);
-    Contender result = iterate_policy(context_, problem_, approximation,
+    TrainedActor result = iterate_policy(context_, problem_, approximation,
                                       fit_ ? logged(shape, approximation) : simulated(approximation),
                                       fit_ ? Weighting::even_odd : Weighting::relative, "direct",
                                       problem_.solver.max_iterations.value_or(kDirectIterations));
     if (result.converged) return result;
     // An iteration that wanders can still pass through a good policy.
-    ClosedLoop loop(context_, plant_, approximation.actor);
-    const Matrix starts = draw_starts(problem_, {options_.seed}, kSiftingStarts);
+    TrainingLoop loop(context_, plant_, approximation.actor);
+    const Starts starts{draw_states(problem_, {options_.seed}, kSiftingStarts)};
     Vector best;
-    for (const Iterate& iterate : result.history)
-      if (const Vector costs = loop.costs(iterate.actor, starts); best.size() == 0 || excess(costs, best) < 0)
-        best = costs, result.actor.weights = iterate.actor, result.critic->weights = iterate.critic.transpose();
+    for (const Iterate& iterate : result.history) {
+      const Vector costs = loop.costs(iterate.actor, starts);
+      if (best.size() > 0 && excess(costs, best) >= 0) continue;
+      best = costs;
+      result.actor.weights = iterate.actor;
+      result.critic->weights = iterate.critic.transpose();
+    }
     return result;
   }
 
@@ -124,7 +145,7 @@ class Contest {
       try {
         enter(direct(degree));
       } catch (const Refusal& refusal) {
-        if (options_.method == "direct" && contenders_.size() == 1 && degree == degrees.back()) throw;
+        if (options_.method == "direct" && candidates_.size() == 1 && degree == degrees.back()) throw;
         context_.progress.line(text("direct drops out: {}", refusal.what()));
       }
     }
@@ -133,40 +154,49 @@ class Contest {
   /// At the degree that was asked for, or else at rising degrees while they pay. A rough fit cannot pay for small
   /// gains.
   void rollout() {
-    const double worthwhile = std::max(kWorthwhileGain, fit_ ? std::pow(fit_->evidence.errors.mean(), 2) / 4 : 0);
-    Vector previous = trial_.lqr_costs();
-    refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile, [&](const Contender& stage) {
+    double worthwhile = plant_.step > 0 ? kSampledModelGain : kWorthwhileGain;
+    if (fit_) worthwhile = std::max(worthwhile, std::pow(fit_->errors.mean(), 2) / 4);
+    Vector previous = candidates_[0].costs;
+    refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile, [&](const TrainedActor& stage) {
       enter(stage);
-      const double gain = -excess(contenders_.back().costs, previous);
-      previous = contenders_.back().costs;
+      const double gain = -excess(candidates_.back().costs, previous);
+      previous = candidates_.back().costs;
       return options_.degree > 0 || gain > worthwhile;
     });
   }
 
   const Context& context_;
-  const Plant& plant_;
+  const RegulatedPlant& plant_;
   const Problem& problem_;
-  const Fit* fit_;
-  const Trial& trial_;
-  const SolveOptions& options_;
-  std::vector<Contender> contenders_;
+  const SparseFit* fit_;
+  const TrainingOptions& options_;
+  Starts starts_;
+  std::vector<TrainedActor> candidates_;
+  std::vector<double> steps_;  // that each was run with
 };
 
 }  // namespace
 
-std::vector<Contender> run_methods(const Context& context, const Plant& plant, const Fit* fit, const Trial& trial,
-                                   const SolveOptions& options) {
-  return Contest(context, plant, fit, trial, options).run();
+Selection train_actors(const Context& context, const RegulatedPlant& plant, const SparseFit* fit, const TrainingOptions& options) {
+  return Trainer(context, plant, fit, options).run();
 }
 
-size_t pick(const std::vector<Contender>& contenders, const std::string& method) {
-  size_t best = method == "auto" ? 0 : 1;
-  for (size_t next = best + 1; next < contenders.size(); ++next)
-    if (excess(contenders[next].costs, contenders[best].costs) < -kClearlyBetter) best = next;
-  return best;
+double integration_step(const Context& context, const RegulatedPlant& plant, std::uint64_t seed) {
+  const Expansion lqr = lqr_actor(plant);
+  TrainingLoop loop(context, plant, lqr.basis, kStepsPerRate);
+  loop.calibrate(lqr.weights, draw_starts(plant, {~seed, 0}, kSiftingStarts));
+  return loop.step();
 }
 
-double sample_work(const Problem& problem, const SolveOptions& options) {
+int degree_of(const TrainedActor& candidate) {
+  return candidate.critic ? candidate.critic->basis.degree() : candidate.actor.basis.degree() + 1;
+}
+
+std::string label(const TrainedActor& candidate) {
+  return candidate.method == "lqr" ? "LQR" : text("{}, degree {}", candidate.method, degree_of(candidate));
+}
+
+double sample_work(const Problem& problem, const TrainingOptions& options) {
   if (options.method == "rollout") return 0;
   const auto size = [&](const TermList& given, double otherwise) {
     return given.empty() ? otherwise : static_cast<double>(make_basis(problem, given).size());

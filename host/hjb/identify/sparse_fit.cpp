@@ -1,11 +1,11 @@
-#include "hjb/identify/fit.hpp"
+#include "hjb/identify/sparse_fit.hpp"
 
 #include <map>
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/identify/evidence.hpp"
+#include "hjb/identify/structure.hpp"
 #include "hjb/identify/survey.hpp"
 
 namespace hjb {
@@ -18,8 +18,10 @@ constexpr double kLeastUsableShare = 0.75;  // of the rows, which runs shorter t
 constexpr Index kWindowsPerTerm = 5;
 constexpr Index kAmpleWindows = 80;      // a longer window is not worth having fewer
 constexpr Index kScannedRows = 200'000;  // choices are made on this much of a long log, and the final fit on all
-// Of the rms error. Feedback of noisy states lets an early input explain some of their noise, so a lead must gain more.
-constexpr double kDelayGain = 0.1, kLeadGain = 0.4;
+constexpr double kDelayGain = 0.1;  // of the rms error
+// The fitted constant is noise, and the set point an equilibrium, unless it passes this share of a state's rms rate by
+// more than the fit's own error.
+constexpr double kLeastConstant = 0.02;
 constexpr int kDelayScanSteps = 16;
 
 bool has_few_runs(const Series& series) {
@@ -38,24 +40,28 @@ struct Reading {
 /// Alternates between how to read the series and which terms to fit, since each choice depends on the other.
 class Search {
  public:
-  Search(const Context& context, const Problem& asked, const Log& log)
+  Search(const Context& context, const Problem& asked, Series series, const std::vector<bool>& has_column,
+         const std::vector<int>& open_setpoints, bool find_delay)
       : context_(context),
         asked_(asked),
-        whole_(resample(asked, log)),
+        open_setpoints_(open_setpoints),
+        find_delay_(find_delay),
+        whole_(std::move(series)),
         scanned_(excerpt(whole_, kScannedRows)),
         input_units_(input_spreads(asked, whole_)) {
     std::vector<bool> unlogged, rates;
-    for (int i = 0; i < asked.state_count(); ++i)
-      unlogged.push_back(!log.has_column[i]), rates.push_back(!asked.states[i].rate_of.empty());
+    for (int i = 0; i < asked.state_count(); ++i) {
+      unlogged.push_back(!has_column[i]);
+      rates.push_back(!asked.states[i].rate_of.empty());
+    }
     rate_choices_ = {unlogged};
     if (rates != unlogged) rate_choices_.push_back(rates);
     reading_.derived = unlogged;
     reading_.shape.steps = kWindowSteps[0];
-    require_windows(derive_rates(asked, scanned_, unlogged, 1));
-    survey_signals(asked, whole_, log.has_column);
   }
 
-  Fit run() {
+  std::optional<SparseFit> run() {
+    if (!has_windows(read(scanned_, reading_))) return {};
     // A derived rate's range depends on its filter, so the first scan has provisional ranges.
     Problem unbounded = asked_;
     for (int i = 0; i < asked_.state_count(); ++i)
@@ -65,7 +71,7 @@ class Search {
 
     // A wrong delay makes long windows look best, and those hide the delay, so short ones look for it first.
     scan_delays(kDelayScanSteps);
-    scan();
+    if (!scan()) return {};
     set_ranges();
     find_trims(view(reading_));
     select_terms();
@@ -92,15 +98,10 @@ class Search {
     return *view_;
   }
 
-  void require_windows(const Series& series) const {
+  bool has_windows(const Series& series) const {
     Index windows = 0;
     for (const Run& run : series.runs) windows += std::max<Index>(0, (run.count - 1) / (kWindowSteps[0] / 2) - 1);
-    if (windows < fewest_windows())
-      throw Refusal(
-          text("too few rows: the logs have {} in {} runs, and this plant needs at least {} in runs of more than {}. "
-               "Record a longer log; thousands of rows are typical",
-               whole_.values.rows(), whole_.runs.size(), fewest_windows() * kWindowSteps[0] / 2 + kWindowSteps[0],
-               kWindowSteps[0]));
+    return windows >= fewest_windows();
   }
 
   /// The mean held-out error of the states, or infinity if there are too few windows to tell.
@@ -121,12 +122,10 @@ class Search {
                                   has_few_runs(whole_));
   }
 
-  void scan() {
-    scan_windows();
-    if (scan_delays(reading_.shape.steps)) scan_windows();
-  }
+  /// False if no window has enough samples.
+  bool scan() { return scan_windows() && (!scan_delays(reading_.shape.steps) || scan_windows()); }
 
-  void scan_windows() {
+  bool scan_windows() {
     double best = kInfinity;
     for (const std::vector<bool>& derived : rate_choices_) {
       std::map<int, double> errors;
@@ -141,25 +140,26 @@ class Search {
       const auto [steps, found] = *std::ranges::find_if(errors, [&](const auto& entry) {
         return entry.second <= std::max(kWindowTolerance * least, std::min(least + kNegligibleError, kSmallError));
       });
-      if (found < best) best = found, reading_.derived = derived, reading_.shape.steps = steps;
+      if (found >= best) continue;
+      best = found;
+      reading_.derived = derived;
+      reading_.shape.steps = steps;
     }
-    if (std::isinf(best))
-      throw Refusal(
-          "the set point is outside the data: too few rows lie within the states' ranges. Record a log around "
-          "the set point, or widen the ranges");
+    return std::isfinite(best);
   }
 
-  /// Whether the delay changed. A negative one is kept too: it is the mark of feedback without probing.
+  /// Whether the delay changed.
   bool scan_delays(int steps) {
+    if (!find_delay_) return false;
     Reading trial = reading_;
     const int held = reading_.shape.delay;
     trial.shape.steps = steps;
-    trial.shape.margin = std::max({kDelayScanSteps, steps / 4, 2 * std::abs(held)});
-    while (trial.shape.margin > std::max(1, std::abs(held)) && view(trial).usable_share(trial.shape) < 0.3)
+    trial.shape.margin = std::max({kDelayScanSteps, steps / 4, 2 * held});
+    while (trial.shape.margin > std::max(1, held) && view(trial).usable_share(trial.shape) < 0.3)
       --trial.shape.margin;
     std::map<int, double> errors;
     const auto at = [&](int delay) {
-      trial.shape.delay = std::clamp(delay, -trial.shape.margin, trial.shape.margin);
+      trial.shape.delay = std::clamp(delay, 0, trial.shape.margin);
       if (!errors.contains(trial.shape.delay)) errors[trial.shape.delay] = error(trial);
       return errors[trial.shape.delay];
     };
@@ -168,13 +168,14 @@ class Search {
     };
     const double held_error = at(held);
     int stride = std::max(1, trial.shape.margin / 4);
-    for (int delay = -2 * stride; delay <= trial.shape.margin; delay += stride) at(delay);
+    for (int delay = 0; delay <= trial.shape.margin; delay += stride) at(delay);
     do {
       const int centre = best();
       stride = (stride + 1) / 2;
-      at(centre - stride), at(centre + stride);
+      at(centre - stride);
+      at(centre + stride);
     } while (stride > 1);
-    const double gain = best() < std::min(held, 0) ? kLeadGain : std::abs(best()) > std::abs(held) ? kDelayGain : 0;
+    const double gain = best() > held ? kDelayGain : 0;
     if (errors[best()] < (1 - gain) * held_error) reading_.shape.delay = best();
     return reading_.shape.delay != held;
   }
@@ -190,14 +191,15 @@ class Search {
         .front();
   }
 
-  /// Moves the unknown trims to where they best cancel the fitted constant. Says whether there are any.
+  /// Moves the unknown trims and set points to where they best cancel the fitted constant. Says whether there are any.
   bool find_trims(const WindowedSeries& data) {
-    Columns unknown;
+    const int n = asked_.state_count();
+    Columns unknown(open_setpoints_.begin(), open_setpoints_.end());
     for (int j = 0; j < asked_.input_count(); ++j)
-      if (!asked_.inputs[j].trim) unknown.push_back(j);
+      if (!asked_.inputs[j].trim) unknown.push_back(n + j);
     if (unknown.empty()) return false;
     const Matrix sums = gram(data), fitted = fit_weights(structure_, sums);
-    const Matrix used = fitted.middleCols(1 + asked_.state_count(), asked_.input_count())(Eigen::all, unknown);
+    const Matrix used = fitted.middleCols(1, n + asked_.input_count())(Eigen::all, unknown);
     // Along a direction whose effect is lost in the fit's error, the ridge keeps the trims where they are.
     double error = 0;
     for (int i = 0; i < asked_.state_count(); ++i)
@@ -207,27 +209,44 @@ class Search {
     const Matrix normal = used.transpose() * used,
                  ridge = 0.3 * error / sums(0, 0) * Matrix::Identity(used.cols(), used.cols());
     const Vector shifts = solve_least_squares(normal + ridge, -used.transpose() * fitted.col(0));
-    for (Index k = 0; k < shifts.size(); ++k) *problem_.inputs[unknown[k]].trim += shifts[k] * input_units_[unknown[k]];
+    for (Index k = 0; const Index signal : unknown) {
+      const double shift = shifts[k++];
+      if (signal >= n) {
+        *problem_.inputs[signal - n].trim += shift * input_units_[signal - n];
+      } else {
+        State& state = problem_.states[signal];
+        state.setpoint = std::clamp(state.setpoint + shift * state.box(), state.range->low, state.range->high);
+      }
+    }
     return true;
   }
 
-  Fit finish() {
+  SparseFit finish() {
     const auto data = std::make_shared<WindowedSeries>(context_.backend, problem_, read(std::move(whole_), reading_));
     find_trims(*data);
-    Fit fit{problem_,
-            data,
-            reading_.shape,
-            {{}, data->series().step, reading_.half_width()},
-            data->windows(reading_.shape).count,
-            make_model(problem_, vocabulary(), structure_, fit_weights(structure_, gram(*data)))};
-    for (int i = 0; i < asked_.state_count(); ++i)
-      if (reading_.derived[i]) fit.derived_rates.states.push_back(asked_.states[i].name);
-    fit.evidence = gather_evidence(context_, fit, vocabulary(), structure_);
+    const Folds folds(
+        sum_windows(context_, problem_, vocabulary().basis(structure_.terms), data->windows(reading_.shape), kFolds));
+    const Matrix weights = fit_weights(structure_, folds.total());
+    const Vector errors = held_out_errors(structure_, folds);
+
+    const Vector rms_rates = (folds.total().diagonal().tail(errors.size()) / folds.total()(0, 0)).cwiseSqrt();
+    const bool has_constant = (weights.col(0).array().abs() > (kLeastConstant + errors.array()) * rms_rates.array()).any();
+    const auto model_of = [&](Matrix own) {
+      if (!has_constant) own.col(0).setZero();
+      return make_model(problem_, vocabulary(), structure_, own);
+    };
+    SparseFit fit{problem_, data, reading_.shape, model_of(weights), {}, errors};
+    for (int fold = 0; fold < kFolds; ++fold) {
+      const Matrix difference = fit_weights(structure_, folds.rest(fold)) - weights;
+      fit.perturbed.push_back(model_of(weights + kExaggeration * difference));
+    }
     return fit;
   }
 
   const Context& context_;
   const Problem& asked_;
+  const std::vector<int>& open_setpoints_;
+  bool find_delay_;
   Series whole_, scanned_;
   Vector input_units_;
   std::vector<std::vector<bool>> rate_choices_;
@@ -239,40 +258,12 @@ class Search {
   std::pair<std::vector<bool>, int> view_key_;
 };
 
-std::vector<std::string> describe(const Fit& fit, const Problem& asked, const Log& log) {
-  const Series& series = fit.data->series();
-  std::vector<std::string> notes{
-      text("{} rows in {}, at steps of {:.4g} s", log.values.rows(), counted(log.runs.size(), "run"), series.step)};
-  notes.insert(notes.end(), log.notes.begin(), log.notes.end());
-  const auto long_enough = std::ranges::count_if(
-      series.runs, [&](const Run& run) { return run.count > fit.shape.steps + std::abs(fit.shape.delay); });
-  if (long_enough < std::ssize(log.runs))
-    notes.push_back(text("left out {} shorter than a window", counted(log.runs.size() - long_enough, "run")));
-  notes.push_back(text("{} windows of {} steps", fit.windows, fit.shape.steps));
-  if (fit.shape.delay != 0)
-    notes.push_back(text("the inputs act after a delay of {} ({:.4g} s)", counted(fit.shape.delay, "row"),
-                         fit.shape.delay * series.step));
-  if (!fit.derived_rates.states.empty()) notes.push_back("derived rates: " + join(fit.derived_rates.states));
-  for (int i = 0; const State& state : fit.problem.states)
-    if (const auto& range = asked.states[i++].range; range && range != state.range)
-      notes.push_back(
-          text("the logs support {} only from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
-  for (int j = 0; const Input& input : fit.problem.inputs)
-    if (!asked.inputs[j++].trim) notes.push_back(text("the trim of {} is {:.6g}", input.name, *input.trim));
-  notes.push_back(text("a model of {} terms, up to degree {}{}, with a held-out error of {:.2g}%",
-                       (fit.model.smooth.weights.array() != 0).count(), fit.model.smooth.basis.degree(),
-                       fit.model.friction.basis.size() > 0 ? " and friction" : "",
-                       100 * fit.evidence.errors.maxCoeff()));
-  return notes;
-}
-
 }  // namespace
 
-Fit fit_model(const Context& context, const Problem& problem, Log log) {
-  drop_glitches(problem, log);
-  Fit fit = Search(context, problem, log).run();
-  fit.notes = describe(fit, problem, log);
-  return fit;
+std::optional<SparseFit> fit_sparse_model(const Context& context, const Problem& problem, Series series,
+                                          const std::vector<bool>& has_column, const std::vector<int>& open_setpoints,
+                                          bool find_delay) {
+  return Search(context, problem, std::move(series), has_column, open_setpoints, find_delay).run();
 }
 
 }  // namespace hjb

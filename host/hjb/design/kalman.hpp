@@ -1,0 +1,24 @@
+// The estimator's gains, and their tuning.
+#pragma once
+
+#include "hjb/control/estimator.hpp"
+#include "hjb/design/trials.hpp"
+
+namespace hjb {
+
+/// What the filter assumes beyond the fitted noise, as standard deviations gained in a period.
+struct FilterTuning {
+  double loads = 1e-3;  // in the units of `load_directions`. This sets how fast a load is found, and matters most
+  double states = 0;    // in scales, for what the model misses far from its data
+  double biases = 1;    // as a share of the least that a sensor can show in the loop's slowest time constant
+};
+
+/// The steady Kalman filter of the plant with drifting loads, and a drifting bias on each sensor that the inputs do not
+/// hold. `settling` is the loop's slowest time constant.
+Estimator design_estimator(const Plant& plant, double period, double settling, const FilterTuning& tuning);
+
+/// The estimator with which the actor does best in the trials of the first `models` models, noise and margins included.
+Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPlant& design, const Expansion& actor,
+                         double period, const Progress& progress);
+
+}  // namespace hjb

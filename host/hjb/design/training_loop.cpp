@@ -1,0 +1,284 @@
+#include "hjb/design/training_loop.hpp"
+
+#include <numeric>
+
+#include "hjb/base/philox.hpp"
+#include "hjb/base/statistics.hpp"
+#include "hjb/control/actor.hpp"
+#include "hjb/system/closed_loop.hpp"
+#include "hjb/system/rest.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr double kHorizon = 15;        // in the slowest time constant
+constexpr double kLeastHorizon = 200;  // in the fastest: saturation slows a run
+constexpr double kStepError = 1e-3;    // relative, in nine costs out of ten
+constexpr Index kCalibrationStarts = 96;
+constexpr double kHiddenSize = 0.2;  // of a hidden state's range, at the start of a run
+// A plant too stiff to follow to its horizon is followed for a while, and counts as settling if its cost to go has
+// fallen.
+constexpr double kMostSteps = 20'000, kStiffSteps = 4000;
+constexpr double kNegligibleTail = 1e-3;       // a run ends when the regulator's cost to go is this share of its cost so far,
+constexpr double kSettledLate = 1e-2;   // or at the horizon, where this share still counts
+constexpr double kLeastFall = 0.25;     // of that cost to go, since a run that circles piles up cost too
+constexpr double kSteepest = 30;        // gradient of a run's log cost, per scale, that still gets its full weight
+constexpr Index kPathPoints = 400'000;  // kept from all runs, before visits are drawn from them
+constexpr double kChance = 1.5;         // standard deviations
+
+/// One step of the closed loop on a graph. The parameters are the actor's weights, then the step.
+struct Step {
+  Step(Graph& graph, Ports& ports, const RegulatedPlant& plant, const Basis& actor)
+      : plant(plant), weights(plant.input_count()) {
+    const bool tracks = !plant.problem.tracked().empty();
+    for (Exprs& row : weights) row = graph.parameters(actor.size());
+    conditions.setpoints = ports.add(graph, "setpoints", plant.problem.tracked().size());
+    const Exprs rest = ports.add(graph, "rest", tracks ? plant.state_count() + plant.input_count() : 0);
+    conditions.rest = tracks ? Rest{head(rest, plant.state_count()), {rest.begin() + plant.state_count(), rest.end()}}
+                             : nominal_rest(plant);
+    // This push stands for the friction that is left out, so that the plant can rest exactly.
+    for (const Expr rate : plant.rates(conditions.rest.x, conditions.rest.u)) conditions.push.push_back(-rate);
+
+    const auto control = [&](const Call& call) {
+      applied = call.applied;
+      const Actuation actuation = act(call.readings, actor);
+      if (!plant.problem.has_rate_limit()) return Command{actuation.u, {}, actuation.cost};
+      return Command{rate_limited(plant.problem, actuation.u, applied, plant.period)};
+    };
+    loop = close_loop(graph, ports, plant, {plant.period, 0, control}, conditions, graph.parameters(1)[0]);
+    cost_before = ports.add(graph, "cost", 1)[0];
+    ports.set("cost", {cost_before + loop.cost});
+  }
+
+  /// Also keeps the features and v.
+  Actuation act(const Exprs& x, const Basis& actor) {
+    features.emplace(actor, actor_symbols(plant.problem, x, conditions.rest, conditions.setpoints, applied));
+    v.clear();
+    for (const Exprs& row : weights) v.push_back(features->dot(row));
+    return saturated(plant.problem, v, conditions.rest.u);
+  }
+
+  Exprs scaled(const Exprs& x) const { return scaled_state(plant.problem, about_setpoint(plant.problem, x, conditions.rest.x)); }
+
+  /// The regulator's cost to go, which stands for the rest of a settled run.
+  Expr tail_cost(const Exprs& x) const { return dot(scaled(x), times(plant.lqr.p, scaled(x))); }
+
+  /// What the cost to go depends on, before and after the step: the state and, if sampled, the last inputs.
+  Exprs before() const { return joined(loop.x, applied); }
+  Exprs after() const { return plant.period > 0 ? joined(loop.next_x, loop.u) : loop.next_x; }
+  /// A sampled loop also carries the Hamiltonian's slope back, since it needs the costate after the step.
+  size_t carried() const { return before().size() + applied.size(); }
+
+  const RegulatedPlant& plant;
+  std::vector<Exprs> weights;
+  Conditions conditions;
+  Exprs applied, v;
+  std::optional<Features> features;
+  LoopStep loop;
+  Expr cost_before;
+};
+
+// The costates are the exact gradient of the stepped cost, so they are as accurate as the steps.
+Recurrence make_recurrence(Graph& graph, const Ports& ports, const Step& step) {
+  const RegulatedPlant& plant = step.plant;
+  const Expr cost = step.cost_before + step.loop.cost;
+  Expr is_inside = less(cost, kInfinity);
+  for (const Expr z : scaled_state(plant.problem, step.loop.next_x))
+    is_inside = is_inside * less(square(z), plant.reach * plant.reach);
+  const Expr outcome = select(is_inside, less(step.tail_cost(step.loop.next_x), kNegligibleTail * cost), -1);
+
+  Exprs last_costate = gradient(step.tail_cost(step.loop.x), step.before());
+  last_costate.resize(step.carried());
+  Recurrence recurrence{graph.compile(joined(ports.next(), Exprs{outcome})), graph.compile(last_costate)};
+
+  const Exprs costate = graph.inputs(step.carried());
+  const Expr cost_to_go = dot(step.after(), costate) + step.loop.cost;
+  Exprs back = gradient(cost_to_go, step.before());
+  if (plant.period > 0)
+    for (const Expr slope : gradient(cost_to_go, step.v)) back.push_back(slope / plant.period);
+  recurrence.step_back = graph.compile(back);
+  return recurrence;
+}
+
+}  // namespace
+
+Starts Starts::last(Index count) const {
+  const auto rows = [&](const Matrix& table) { return Matrix(table.bottomRows(std::min(count, table.rows()))); };
+  return {rows(x), rows(u), rows(setpoints), rows(rest)};
+}
+
+// Under continuous feedback the Hamiltonian is costate . dx/dt + Q + W.
+Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Basis& actor) {
+  Ports ports;
+  Step step(graph, ports, plant, actor);
+  const Exprs carried = graph.inputs(step.carried());
+  const Actuation actuation = step.act(step.loop.x, actor);
+  Visit visit{step.features, step.v, {}, {carried.end() - std::ssize(step.applied), carried.end()}};
+  if (plant.period == 0) visit.slope = gradient(dot(carried, plant.rates(step.loop.x, actuation.u)) + actuation.cost, step.v);
+  for (int j = 0; j < plant.input_count(); ++j) visit.trim.push_back(inside_limits(plant.problem.inputs[j], step.conditions.rest.u[j]));
+  return visit;
+}
+
+TrainingLoop::TrainingLoop(const Context& context, const RegulatedPlant& plant, const Basis& actor, double steps_per_rate)
+    : context_(context), plant_(plant) {
+  // A stiff plant gets longer steps, as far as they stay stable.
+  const double fastest = plant.fastest_rate();
+  horizon_ = std::max(kHorizon / plant.slowest_rate(), kLeastHorizon / fastest);
+  step_ = plant.period > 0 ? plant.period
+                           : std::clamp(horizon_ / (500 * steps_per_rate), 1 / (steps_per_rate * fastest), 1 / fastest);
+  Graph graph;
+  const Step step(graph, ports_, plant, actor);
+  tail_ = Evaluator(graph.compile(Exprs{step.tail_cost(step.loop.x)}));
+  rollouts_ = context.backend.rollouts(make_recurrence(graph, ports_, step));
+}
+
+void TrainingLoop::calibrate(const Matrix& weights, const Starts& starts) {
+  if (plant_.period > 0) return;
+  const Starts few = starts.last(kCalibrationStarts);
+  Vector coarse = costs(weights, few);
+  for (int halvings = 0; halvings < 5 && 2 * horizon_ / step_ < kMostSteps; ++halvings) {
+    step_ /= 2;
+    const Vector fine = costs(weights, few);
+    const Vector errors =
+        fine.binaryExpr(coarse, [](double a, double b) { return a == b ? 0 : std::abs(std::log(a / b)); });
+    if (quantile(errors, 0.9) < kStepError) {
+      step_ *= 2;
+      return;
+    }
+    coarse = fine;
+  }
+}
+
+Matrix TrainingLoop::first_states(const Starts& starts) const {
+  const Problem& problem = plant_.problem;
+  const auto or_nominal = [&](const Matrix& given, const Vector& nominal) {
+    return given.rows() > 0 ? given : Matrix(nominal.transpose().replicate(starts.size(), 1));
+  };
+  Matrix table = Matrix::Zero(starts.size(), ports_.size());
+  start_loop(ports_, plant_, starts.x, or_nominal(starts.u, problem.trim()), table);
+  if (problem.tracked().empty()) return table;
+  Vector rest(plant_.state_count() + plant_.input_count());
+  rest << plant_.rest, problem.trim();
+  ports_.of(table, "setpoints") = or_nominal(starts.setpoints, problem.setpoint()(problem.tracked()));
+  ports_.of(table, "rest") = or_nominal(starts.rest, rest);
+  return table;
+}
+
+Flights TrainingLoop::simulate(const Matrix& weights, const Starts& starts, int keep_every, Vector& costs) {
+  const Matrix first = first_states(starts);
+  Vector parameters(weights.size() + 1);
+  parameters << weights.reshaped<Eigen::RowMajor>(), step_;
+  const bool is_cut_short = horizon_ / step_ > kMostSteps;
+  const int max_steps = static_cast<int>(is_cut_short ? kStiffSteps : horizon_ / step_);
+  Flights flights = rollouts_->run(first, parameters, {max_steps, keep_every, keep_every > 0});
+  context_.progress.fraction(1);
+  costs.resize(starts.size());
+  const auto tail_at = [&](const Vector& state) { return tail_(as_span(state))[0]; };
+  for (Index run = 0; run < costs.size(); ++run) {
+    const double tail = tail_at(flights.ends.row(run).head(ports_.size()));
+    const double so_far = ports_.of(flights.ends, "cost")(run, 0);
+    const double fall = tail / tail_at(first.row(run));
+    const bool settles = is_cut_short ? fall < 1 : tail <= kSettledLate * so_far && fall < kLeastFall;
+    costs[run] = flights.ends(run, ports_.size()) >= 0 && settles ? so_far + tail : kInfinity;
+  }
+  mean_steps_ = std::reduce(flights.steps.begin(), flights.steps.end(), 0.0) / static_cast<double>(costs.size());
+  return flights;
+}
+
+Vector TrainingLoop::costs(const Matrix& weights, const Starts& starts) {
+  Vector result;
+  simulate(weights, starts, 0, result);
+  return result;
+}
+
+Vector TrainingLoop::costs(const Matrix& weights, const Starts& starts, Index count, Visits& visits) {
+  const Index n = plant_.state_count();
+  const int every = 1 + static_cast<int>(mean_steps_ * starts.size() / kPathPoints);
+  Vector result;
+  const Flights flights = simulate(weights, starts, every, result);
+
+  // A point matters about as much as the share of its run's cost that is still to come. Systematic sampling by that
+  // share keeps the early points, and few of the many near the set point.
+  const Vector box = plant_.problem.box();
+  const auto costates = flights.path.middleCols(ports_.size(), n);
+  const auto costs_so_far = ports_.of(flights.path, "cost");
+  Vector value(flights.path.rows()), weight(value.size()), importance = Vector::Zero(value.size());
+  for (Index run = 0; run < result.size(); ++run)
+    for (Index point = flights.offsets[run]; point < flights.offsets[run + 1] && std::isfinite(result[run]); ++point) {
+      value[point] = result[run] - costs_so_far(point, 0);
+      // A run that grazes a singularity or a watershed has a huge gradient that holds only for tiny steps.
+      const double sensitivity = costates.row(point).cwiseProduct(box.transpose()).norm() / result[run];
+      weight[point] = (point == flights.offsets[run] ? 0.5 : 1) * every * step_ / result[run] /
+                      std::max(1.0, sensitivity / kSteepest);
+      importance[point] = flights.path.row(point).allFinite() ? value[point] / result[run] + 0.02 : 0;
+    }
+  const double rate = count / importance.sum();
+  std::vector<Index> drawn;
+  double due = 0;
+  for (Index point = 0; point < value.size(); ++point) {
+    const double chance = importance[point] > 0 ? std::min(1.0, rate * importance[point]) : 0;
+    if (due += chance; due < 1) continue;
+    due -= 1;
+    weight[point] /= chance;
+    drawn.push_back(point);
+  }
+  const Matrix points = flights.path(drawn, Eigen::all);
+  visits = {points, ports_.of(points, "x"), points.middleCols(ports_.size(), n), value(drawn), weight(drawn)};
+  return result;
+}
+
+Matrix draw_states(const Problem& problem, Draws draws, Index count, double size) {
+  return Matrix::NullaryExpr(count, problem.state_count(), [&](Index run, Index i) {
+    const State& state = problem.states[i];
+    const double x =
+        std::lerp(state.range->low, state.range->high, (1 + uniform(draws.seed, draws.first + run, i)) / 2);
+    return std::lerp(state.setpoint, x, size);
+  });
+}
+
+Starts draw_starts(const RegulatedPlant& plant, Draws draws, Index count) {
+  const Problem& problem = plant.problem;
+  const Index n = plant.state_count();
+  const Index hidden = n - plant.own_states;
+  Starts starts{draw_states(problem, draws, count)};
+  starts.x.rightCols(hidden) = (kHiddenSize * starts.x.rightCols(hidden)).rowwise() + plant.rest.tail(hidden).transpose();
+  const std::vector<int> tracked = problem.tracked();
+  if (tracked.empty()) return starts;
+
+  const RestSolver solver(plant);
+  const auto draw_setpoints = [&](std::uint64_t seed) {
+    return Matrix::NullaryExpr(count, std::ssize(tracked), [&](Index run, Index k) {
+      const Range range = *problem.states[tracked[k]].track;
+      return std::lerp(range.low, range.high, (1 + uniform(seed, draws.first + run, k)) / 2);
+    }).eval();
+  };
+  starts.setpoints = draw_setpoints(draws.seed + 1);
+  starts.rest = solver.find_all(starts.setpoints);
+  const Matrix before = solver.find_all(draw_setpoints(draws.seed + 2));
+  starts.u = before.rightCols(plant.input_count());
+  for (Index run = 0; run < count; ++run)
+    if (run % 4 > 0) starts.x.row(run) = before.row(run).head(n);
+  return starts;
+}
+
+Starts training_starts(const RegulatedPlant& plant, Draws draws, Index count) {
+  Starts starts = draw_starts(plant, draws, count);
+  for (Index run = 0; run < count / 4; ++run) {
+    const Vector rest = starts.rest.rows() > 0 ? Vector(starts.rest.row(run).head(plant.state_count())) : plant.rest;
+    starts.x.row(run) = (starts.x.row(run) + rest.transpose()) / 2;
+  }
+  return starts;
+}
+
+double excess(const Vector& costs, const Vector& reference) {
+  double sum = 0, lost = 0, won = 0;
+  for (Index run = 0; run < costs.size(); ++run) {
+    const double change = std::log(costs[run] / reference[run]);
+    if (std::isfinite(change)) sum += std::clamp(change, -1.0, 1.0);
+    lost += change == kInfinity, won += change == -kInfinity;
+  }
+  const double beyond_chance = std::max(0.0, std::abs(lost - won) - kChance * std::sqrt(lost + won));
+  return (sum + std::copysign(beyond_chance, lost - won)) / static_cast<double>(costs.size());
+}
+
+}  // namespace hjb

@@ -1,0 +1,14 @@
+// Which nonlinear terms a state-space model lacks, by the score test: how much of the filter's errors their
+// sensitivities explain, beyond those of the weights that it has.
+#pragma once
+
+#include "hjb/identify/state_space.hpp"
+
+namespace hjb {
+
+/// Up to two larger models that are worth fitting, with their new weights near 0: one with more products, and one with
+/// another knee. `weight_price` is what a weight must gain, in the cost of an Estimate summed over the sensors.
+std::vector<StateSpace> nonlinear_extensions(StateSpace model, const Estimate& estimate, const Records& records,
+                                             double weight_price);
+
+}  // namespace hjb

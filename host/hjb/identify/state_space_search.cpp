@@ -1,0 +1,250 @@
+#include "hjb/identify/state_space_search.hpp"
+
+#include "hjb/base/statistics.hpp"
+#include "hjb/base/text.hpp"
+#include "hjb/identify/autoregression.hpp"
+#include "hjb/identify/nonlinear_terms.hpp"
+#include "hjb/identify/regression.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr Index kMostHidden = 7;
+constexpr Index kLongRun = 500;  // rows
+// In the cost of an Estimate, summed over the sensors: 0.01 is 1% of one sensor's errors.
+constexpr double kStatePrice = 0.01, kRoughly = 3e-3, kClosely = 3e-4;
+constexpr int kFirstSteps = 3, kOrderSteps = 8, kFinalSteps = 25;
+constexpr int kNonlinearRounds = 4;
+
+class Search {
+ public:
+  Search(const Problem& problem, const Records& records, const Shifts& stated, int margin, const Progress& progress)
+      : problem_(problem),
+        records_(records),
+        stated_(stated),
+        margin_(margin),
+        progress_(progress),
+        sensors_(static_cast<double>(records.sensors.size())),
+        loads_(load_count(records)) {}
+
+  std::vector<Fitted> run(const std::vector<Shifts>& likely) {
+    choose_shifts(likely);
+    if (by_order_.empty()) return {};
+    choose_order();
+    Fitted best = refit(best_order(), kFinalSteps, kClosely);
+    if (const Fitted moved = polish_shifts(best); moved.shifts != best.shifts) {
+      by_order_.clear();
+      offer(moved);
+      offer_all(realisations(aligned(records_, moved.shifts, margin_), highest_order()), moved.shifts);
+      choose_order();
+      best = refit(best_order(), kFinalSteps, kClosely);
+    }
+
+    std::vector<Fitted> found{best};
+    const auto larger = by_order_.upper_bound(best.model.states());
+    if (larger != by_order_.end() && larger->second.is_fitted) found.push_back(larger->second.fitted);
+    if (Fitted bent = add_nonlinear_terms(best); !bent.model.is_linear()) found.insert(found.begin(), std::move(bent));
+    return found;
+  }
+
+ private:
+  struct Entry {
+    Fitted fitted;
+    bool is_fitted = false;  // or only guessed
+  };
+
+  Index highest_order() const { return problem_.state_count() + kMostHidden; }
+
+  /// What a model must gain to be worth one more weight, by Schwarz's criterion.
+  double weight_price() const {
+    const double rows = static_cast<double>(records_.rows());
+    return std::log(rows * sensors_) / 2 / rows;
+  }
+
+  double priced(const Fitted& fitted) const {
+    return sensors_ * fitted.estimate.cost + kStatePrice * static_cast<double>(fitted.model.states()) +
+           weight_price() * static_cast<double>(fitted.estimate.weights.size() + fitted.estimate.noise.loads.size());
+  }
+
+  Fitted guess(const StateSpace& model, const Shifts& shifts, const Records& rows) const {
+    const Matrix loads = model.linear.middleCols(model.states(), loads_);
+    return {model, shifts, PredictionError(model.family(), rows, loads_).first_estimate(model.weights(), loads)};
+  }
+
+  /// Also gives the states without a sensor a unit spread, while the model is linear.
+  Fitted refit(Fitted fitted, int steps, double tolerance) const {
+    const Records rows = aligned(records_, fitted.shifts, margin_);
+    const PredictionError method(fitted.model.family(), rows, loads_);
+    fitted.estimate = method.improve(fitted.estimate, steps, tolerance / sensors_);
+    fitted.model = fitted.model.with_weights(fitted.estimate.weights);
+    progress_.fraction(1);
+    if (getenv("HJB_DEBUG")) fprintf(stderr, "refit n=%d shift=%d,%d terms=%d knees=%d cost %.4f priced %.4f\n", (int)fitted.model.states(), fitted.shifts.drives[0], fitted.shifts.sensors[0], (int)fitted.model.products.size(), (int)fitted.model.knees.size(), fitted.estimate.cost, priced(fitted));
+    if (!fitted.model.is_linear() || std::isinf(fitted.estimate.cost)) return fitted;
+
+    const Matrix filtered = method.filter({fitted.estimate});
+    Vector spreads = Vector::NullaryExpr(fitted.model.states(), [&](Index i) { return std::max(1e-6, spread(filtered.col(i))); });
+    spreads(records_.sensors).setOnes();
+    Fitted scaled = fitted;
+    scaled.model.rescale(spreads, scaled.estimate.noise);
+    scaled.estimate.noise.initial = 0;
+    scaled.estimate.weights = scaled.model.weights();
+    scaled.estimate.cost = kInfinity;
+    scaled.estimate = PredictionError(scaled.model.family(), rows, loads_).improve(scaled.estimate, 0, 0);
+    return std::isfinite(scaled.estimate.cost) ? scaled : fitted;
+  }
+
+  /// Keeps the likeliest model of each order.
+  void offer(Fitted fitted, bool is_fitted = true) {
+    if (std::isinf(fitted.estimate.cost)) return;
+    Entry& entry = by_order_[fitted.model.states()];
+    if (fitted.estimate.cost < entry.fitted.estimate.cost) entry = {std::move(fitted), is_fitted};
+  }
+
+  void offer_all(const std::vector<Realisation>& realisations, const Shifts& shifts) {
+    const Records rows = aligned(records_, shifts, margin_);
+    for (const Realisation& realisation : realisations) {
+      const std::optional<StateSpace> model = canonical_form(problem_, records_.sensors, realisation);
+      if (model && model->states() <= highest_order()) offer(guess(*model, shifts, rows), false);
+    }
+    progress_.fraction(1);
+  }
+
+  const Fitted& best_order() const {
+    const auto price = [&](const auto& entry) { return priced(entry.second.fitted); };
+    return std::ranges::min_element(by_order_, {}, price)->second.fitted;
+  }
+
+  /// Leaves the guesses for the dead times whose best guess fits best.
+  void choose_shifts(const std::vector<Shifts>& likely) {
+    std::map<Index, Entry> kept;
+    double least = kInfinity;
+    for (const Shifts& shifts : likely) {
+      by_order_.clear();
+      offer_all(realisations(aligned(records_, shifts, margin_), highest_order()), shifts);
+      if (by_order_.empty()) continue;
+      const Fitted fitted = refit(best_order(), kFirstSteps, kRoughly);
+      offer(fitted, false);
+      if (priced(fitted) >= least) continue;
+      least = priced(fitted);
+      kept = by_order_;
+    }
+    by_order_ = std::move(kept);
+  }
+
+  void fit_order(Index order) {
+    const auto found = by_order_.find(order);
+    if (found == by_order_.end() || found->second.is_fitted) return;
+    const Fitted rough = refit(found->second.fitted, kFirstSteps, kRoughly);
+    found->second = {refit(rough, kOrderSteps, kRoughly), true};
+  }
+
+  /// Fits the best order and its neighbours, until the best stays. A smaller model also starts from the best, reduced.
+  /// Neighbours reach two away, since a resonance needs two states.
+  void choose_order() {
+    for (Index centre = -1; centre != best_order().model.states();) {
+      centre = best_order().model.states();
+      fit_order(centre);
+      const Fitted best = by_order_[centre].fitted;
+      std::vector<Realisation> smaller = reductions(best.model.realisation(records_.sensors), centre - 1, motion_rows(records_));
+      std::erase_if(smaller, [&](const Realisation& model) { return model.d.rows() < centre - 2; });
+      offer_all(smaller, best.shifts);
+      for (const Index order : {centre - 1, centre - 2, centre + 1, centre + 2}) fit_order(order);
+    }
+  }
+
+  /// The shifts after a Gauss-Newton step that lets them vary, in whole rows, at full length and shorter.
+  std::vector<Shifts> suggested_shifts(const Fitted& fitted) const {
+    const Records rows = aligned(records_, fitted.shifts, margin_);
+    const Index first = fitted.estimate.weights.size();
+    const Index drives = std::ssize(fitted.shifts.drives);
+    Estimate widened = fitted.estimate;
+    widened.weights.conservativeResizeLike(Vector::Zero(first + drives + std::ssize(fitted.shifts.sensors)));
+    const Matrix gram = Folds(PredictionError(fitted.model.family(), rows, loads_, true).information(widened)).total();
+
+    // Only differences between sensors count, so the promptest one stays.
+    const Index target = gram.rows() - 1;
+    const Index promptest = std::ranges::min_element(fitted.shifts.sensors) - fitted.shifts.sensors.begin();
+    Columns columns;
+    std::vector<Candidate> candidates;
+    for (Index k = 0; k < target; ++k) {
+      const Index shift = k - first;
+      if (shift < 0 || k >= widened.weights.size())
+        columns.push_back(k);
+      else if (shift < drives ? stated_.drives[shift] < 0 : stated_.sensors[shift - drives] < 0 && shift - drives != promptest)
+        candidates.push_back({k, 2 * weight_price() / sensors_});
+    }
+    columns = select_columns(gram, columns, candidates, target);
+    Vector step = Vector::Zero(target);
+    step(columns) = regress(gram, columns, target);
+
+    std::vector<Shifts> suggestions;
+    for (const double length : {1.0, 2.5}) {
+      Shifts shifts = fitted.shifts;
+      Index next = first;
+      for (std::vector<int>* part : {&shifts.drives, &shifts.sensors})
+        for (int& shift : *part) shift += static_cast<int>(std::lround(std::clamp(length * step[next++], -1e3, 1e3)));
+      const int common = std::ranges::max(stated_.sensors) < 0 ? std::ranges::min(shifts.sensors) : 0;
+      for (int& shift : shifts.sensors) shift = std::max(0, shift - common);
+      for (Index j = 0; j < drives; ++j) shifts.drives[j] = std::max(0, shifts.drives[j] + (stated_.drives[j] < 0 ? common : 0));
+      if (shifts != fitted.shifts && std::ranges::count(suggestions, shifts) == 0) suggestions.push_back(shifts);
+    }
+    return suggestions;
+  }
+
+  Fitted polish_shifts(Fitted best) const {
+    constexpr int kMostMoves = 8;
+    for (int move = 0; move < kMostMoves && margin_ > 0; ++move) {
+      const Shifts before = best.shifts;
+      for (const Shifts& shifts : suggested_shifts(best)) {
+        if (shifts.longest() > 2 * margin_) continue;
+        Fitted tried = best;
+        tried.shifts = shifts;
+        tried.estimate.cost = kInfinity;
+        tried = refit(std::move(tried), kOrderSteps, kRoughly);
+        if (priced(tried) >= priced(best) - weight_price()) continue;
+        best = std::move(tried);
+        break;
+      }
+      if (best.shifts == before) break;
+    }
+    return best;
+  }
+
+  /// Each round takes the extension that fits best, if it pays.
+  Fitted add_nonlinear_terms(Fitted best) const {
+    const Records rows = aligned(records_, best.shifts, margin_);
+    for (int round = 0; round < kNonlinearRounds; ++round) {
+      std::optional<Fitted> winner;
+      for (const StateSpace& model : nonlinear_extensions(best.model, best.estimate, rows, weight_price())) {
+        Fitted tried = refit({model, best.shifts, {model.weights(), best.estimate.noise}}, kOrderSteps, kRoughly);
+        if (priced(tried) < (winner ? priced(*winner) : priced(best) - kStatePrice)) winner = std::move(tried);
+      }
+      if (!winner) break;
+      best = refit(*winner, kFinalSteps, kClosely);
+    }
+    return best;
+  }
+
+  const Problem& problem_;
+  const Records& records_;
+  const Shifts& stated_;
+  int margin_;
+  const Progress& progress_;
+  double sensors_;
+  Index loads_;
+  std::map<Index, Entry> by_order_;
+};
+
+}  // namespace
+
+Index load_count(const Records& records) {
+  return records.typical_run() < kLongRun ? 0 : std::min(records.inputs, std::ssize(records.sensors));
+}
+
+std::vector<Fitted> search_state_spaces(const Problem& problem, const Records& records,
+                                        const std::vector<Shifts>& likely, const Shifts& stated, int margin,
+                                        const Progress& progress) {
+  return Search(problem, records, stated, margin, progress).run(likely);
+}
+
+}  // namespace hjb

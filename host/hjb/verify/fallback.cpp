@@ -1,0 +1,140 @@
+#include "hjb/verify/fallback.hpp"
+
+#include "hjb/base/text.hpp"
+#include "hjb/control/controller.hpp"
+#include "hjb/design/kalman.hpp"
+
+namespace hjb {
+namespace {
+
+constexpr double kCautions[] = {1, 4, 16, 100, 1e3, 1e4};
+// In log cost over the regulator's: for an actor that may give way to it, and for one that was asked for.
+constexpr double kNoWorse = 0.01, kNotFarWorse = 0.2;
+
+StaticLaw law_of(const Plant& plant, const Expansion& actor) {
+  return {actor, {plant.rest.head(plant.visible), plant.problem.trim()}};
+}
+
+/// Logs cannot show feedback that is faster than their rows, so it is checked at their step.
+double checked_period(const Models& models, double period) { return period > 0 ? period : models.log_step; }
+
+class Designer {
+ public:
+  Designer(const Context& context, const Models& models, const DesignOptions& options)
+      : context_(context), models_(models), plant_(models.plant()), options_(options) {}
+
+  Trials trials_for(const RegulatedPlant& regulated, bool has_estimator, bool is_reduced) const {
+    const double period = checked_period(models_, options_.period);
+    return {regulated, models_.trials, period, options_.step, has_estimator, required_margins(plant_, period, is_reduced)};
+  }
+
+  Controller controller_for(const Expansion& actor, const std::optional<Estimator>& estimator) const {
+    if (estimator) return make_controller(plant_, actor, *estimator, options_.period);
+    return make_controller(models_.problem, law_of(plant_, actor), checked_period(models_, options_.period));
+  }
+
+  /// `regulated` has the actor's own time scales, and `baseline` the user's weights.
+  Design attempt(const RegulatedPlant& baseline, const RegulatedPlant& regulated, const Expansion& actor, double caution,
+                 bool is_reduced) const {
+    Design design{actor, caution};
+    const Trials& trials = design.trials.emplace(trials_for(regulated, options_.period > 0, is_reduced));
+    if (options_.period > 0)
+      design.estimator = tune_estimator(trials, models_.structures, regulated, actor, options_.period, context_.progress);
+    design.controller = controller_for(actor, design.estimator);
+    design.regulator = controller_for(lqr_actor(baseline), design.estimator);
+
+    const double largest_excess = caution > 0 ? kInfinity : options_.may_fall_back ? kNoWorse : kNotFarWorse;
+    design.verdict = verify(context_, baseline, trials, design.controller,
+                            {caution == 1 ? design.controller : design.regulator, largest_excess, options_.seed});
+    if (!design.verdict.passed()) context_.progress.line("a controller failed: " + design.verdict.failure->what);
+    return design;
+  }
+
+ private:
+  const Context& context_;
+  const Models& models_;
+  const Plant& plant_;
+  const DesignOptions& options_;
+};
+
+void explain_fallback(Design& design, const Finding& first, bool is_reduced) {
+  std::vector<std::string>& cautions = design.verdict.cautions;
+  const bool lacks_data = first.cause == Cause::uncertain_model || first.cause == Cause::worse_than_lqr;
+  if (design.caution > 0)
+    cautions.push_back(text("this is {}, because with a bolder controller {}. {}",
+                            design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution), first.what,
+                            lacks_data ? "A longer log with larger steps would buy more" : "Faster sampling or less dead time would buy more"));
+  if (is_reduced) cautions.emplace_back("the plant is so unstable that no controller was found with the usual margins, so smaller ones were asked for");
+}
+
+}  // namespace
+
+Design design_controller(const Context& context, const Models& models, const RegulatedPlant& regulated,
+                         const Expansion& actor, bool is_regulator, const DesignOptions& options) {
+  const Designer designer(context, models, options);
+  const bool is_unstable = open_loop_growth(models.plant()) > 0.01 * regulated.slowest_rate();
+  std::optional<Design> first;
+  for (const bool is_reduced : {false, true}) {
+    if (is_reduced && !(is_unstable && first->verdict.failure->cause == Cause::no_margin)) break;
+    Design design = designer.attempt(regulated, regulated, actor, is_regulator ? 1 : 0, is_reduced);
+    if (!first) first = design;
+    for (const double caution : kCautions) {
+      if (design.verdict.passed() || !options.may_fall_back) break;
+      if (caution == 1 && is_regulator) continue;
+      const RegulatedPlant gentler = regulate(models.plant(), options.period, caution);
+      design = designer.attempt(regulated, gentler, lqr_actor(gentler), caution, is_reduced);
+    }
+    if (!design.verdict.passed()) continue;
+    if (first->verdict.failure) explain_fallback(design, *first->verdict.failure, is_reduced);
+    return design;
+  }
+  return std::move(*first);
+}
+
+Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated, const Policy& policy,
+                      const DesignOptions& options) {
+  const Designer designer(context, models, options);
+  Design design{policy.actor, 0, policy.estimator, make_controller(policy)};
+  design.controller.period = checked_period(models, policy.period);
+  const Expansion lqr = lqr_actor(regulated);
+  for (const bool is_reduced : {false, true}) {
+    const Trials& trials = design.trials.emplace(designer.trials_for(regulated, policy.estimator.has_value(), is_reduced));
+    std::optional<Estimator> estimator;
+    if (options.period > 0) estimator = tune_estimator(trials, 1, regulated, lqr, options.period, context.progress);
+    design.regulator = designer.controller_for(lqr, estimator);
+    design.verdict = verify(context, regulated, trials, design.controller, {design.regulator, kNotFarWorse, options.seed});
+    if (design.verdict.passed() || design.verdict.failure->cause != Cause::no_margin || !(open_loop_growth(models.plant()) > 0)) break;
+  }
+  return design;
+}
+
+std::optional<StaticLaw> find_static_law(const Models& models, const RegulatedPlant& regulated, const Design& design,
+                                         const Identification* identification, const DesignOptions& options) {
+  const Plant& plant = models.plant();
+  if (options.period == 0) return law_of(plant, design.actor);
+
+  std::vector<StaticLaw> laws;
+  if (plant.step == 0) {
+    laws.push_back(law_of(plant, design.actor));
+  } else {
+    if (identification->sparse) {
+      const Plant continuous = fitted_plant(models.problem, identification->sparse->model);
+      try {
+        laws.push_back(law_of(continuous, lqr_actor(regulate(continuous))));
+      } catch (const FailedCheck&) {  // NOLINT(bugprone-empty-catch): the design's own law is tried next
+      }
+    }
+    const Matrix gain = linear_gain(plant.problem, design.actor) * plant.problem.box().cwiseInverse().asDiagonal();
+    laws.push_back(law_of(plant, {make_basis(models.problem, {{1}}), gain.leftCols(plant.visible)}));
+  }
+
+  Models nominal = models;
+  for (Trial& trial : nominal.trials)
+    for (State& state : trial.plant.problem.states) state.track.reset();
+  const Trials trials(regulated, nominal.trials, options.period, options.step, false, {});
+  for (const StaticLaw& law : laws)
+    if (!first_failure(trials, make_controller(models.problem, law, options.period))) return law;
+  return {};
+}
+
+}  // namespace hjb
