@@ -6,7 +6,7 @@ foreach(example rtac quadrotor lee_choi)
 endforeach()
 file(CONFIGURE OUTPUT embedded/examples.hpp @ONLY CONTENT "namespace hjb::examples {\n@examples@}\n")
 
-add_library(hjb_bench STATIC results.cpp workloads.cpp)
+add_library(hjb_bench STATIC results.cpp steps.cpp workloads.cpp)
 target_include_directories(hjb_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(hjb_bench SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 target_link_libraries(hjb_bench PUBLIC hjb)

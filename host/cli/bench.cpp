@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/results.hpp"
+#include "bench/steps.hpp"
 #include "cli/commands.hpp"
 #include "cli/session.hpp"
 #include "hjb/backend/choose.hpp"
@@ -17,7 +18,7 @@ using namespace bench;
 
 class Bench : public Command {
   std::vector<Option> options() override {
-    std::vector<std::string> workloads{"online"};
+    std::vector<std::string> workloads{"online", "steps"};
     for (const auto& [name, workload] : kWorkloads) workloads.push_back(name);
     return {
         {"--workload", &workload_, "What to time; by default rtac-94", false, workloads},
@@ -31,6 +32,7 @@ class Bench : public Command {
 
   void run() override {
     if (workload_ == "online") return run_online();
+    if (workload_ == "steps") return run_steps();
     static const std::map<Path, std::string (*)(const Results&)> kWriters{
         {".json", results_json}, {".csv", results_csv}, {".svg", results_svg}};
     const std::vector<Path> outputs(outputs_.begin(), outputs_.end());
@@ -102,6 +104,33 @@ class Bench : public Command {
       print(text("linear gain: {}\n", join(entries)));
     }
     return results;
+  }
+
+  void run_steps() const {
+    constexpr double kDefaultRuns = 2048;
+    if (!outputs_.empty() || !saved_.empty()) throw InputError("the workload steps takes neither --output nor --load");
+    Json rows = Json::array();
+    std::string lines = "steps; times are in microseconds, for one step of one run\n";
+    for (const Started& started : start_backends(nullptr))
+      for (const double count : samples_.empty() ? std::vector{kDefaultRuns} : samples_) {
+        Backend& backend = *started.backend;
+        const Index runs = whole_count(count, "--samples");
+        const auto [forward, with_costates, mean_cost, costate_norm] = time_steps(backend, runs);
+        rows.push_back({{"workload", workload_},
+                        {"backend", backend.name()},
+                        {"hardware", backend.description()},
+                        {"runs", runs},
+                        {"forward_us", forward.wall_us},
+                        {"forward_processor_us", forward.processor_us},
+                        {"with_costates_us", with_costates.wall_us},
+                        {"with_costates_processor_us", with_costates.processor_us},
+                        {"mean_cost", mean_cost},
+                        {"costate_norm", costate_norm}});
+        lines +=
+            text("{}, {}: {:.3g} forward, {:.3g} with costates; mean cost {:.10g}, costate norm {:.10g}\n",
+                 backend.name(), counted(runs, "run"), forward.wall_us, with_costates.wall_us, mean_cost, costate_norm);
+      }
+    std::cout << (json_ ? json_text(rows) : lines);
   }
 
   void run_online() const {

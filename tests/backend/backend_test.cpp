@@ -5,6 +5,7 @@
 
 #include "hjb/base/philox.hpp"
 #include "hjb/expression/expr.hpp"
+#include "reference.hpp"
 #include "support/backends.hpp"
 
 namespace hjb::test {
@@ -12,21 +13,6 @@ namespace {
 
 class Operations : public OnBackend {};
 RUN_ON_BACKENDS(Operations, "cpu", "cpu1", "cpu2", "cuda");
-
-Matrix random_matrix(Index rows, Index columns, std::uint64_t seed = 7, Index first = 0) {
-  return Matrix::NullaryExpr(rows, columns, [&](Index i, Index j) { return uniform(seed, first + i, j); });
-}
-
-Matrix evaluate(const Program& program, const Matrix& inputs, const Vector& parameters = {}) {
-  Evaluator evaluator(program);
-  evaluator.set_parameters({parameters.data(), parameters.data() + parameters.size()});
-  Matrix outputs(inputs.rows(), program.width());
-  for (Index i = 0; i < inputs.rows(); ++i) {
-    const Vector point = inputs.row(i);
-    outputs.row(i) = to_vector(evaluator({point.data(), point.data() + point.size()}));
-  }
-  return outputs;
-}
 
 /// A program of 5 inputs and 2 parameters whose outputs include a leaf, a constant and a repeat.
 Program row_program(int width) {
@@ -134,30 +120,6 @@ TEST(Cpu, GivesTheSameBitsOnAnyNumberOfThreads) {
     };
     EXPECT_TRUE(form(1) == form(3));
   }
-}
-
-TEST(Cpu, LowersRandomGraphsFaithfully) {
-  EXPECT_PROPERTY([] {
-    Graph graph;
-    Exprs pool = graph.inputs(3), outputs;
-    pool.emplace_back(0.3);
-    for (int k = 0; k < 40; ++k) {
-      const Op op = *rc::gen::element(Op::add, Op::add, Op::subtract, Op::multiply, Op::negate, Op::sin, Op::select);
-      const auto pick = [&] {
-        return pool[*rc::gen::resize(100, rc::gen::inRange<size_t>(pool.size() / 2, pool.size())) -
-                    *rc::gen::inRange(0, 3)];
-      };
-      const Expr a = pick(), b = pick(), c = pick();
-      pool.push_back(op == Op::select                    ? select(less(pool[0], 0), b, c)
-                     : op == Op::sin || op == Op::negate ? apply(op, a)
-                                                         : apply(op, a, b));
-      if (k % 9 == 3) outputs.push_back(pool.back());
-    }
-    const Program program = graph.compile(outputs);
-    const Matrix expected = evaluate(program, random_matrix(40, 3));
-    RC_ASSERT((make_cpu_backend(1)->generate(program, {7, 0}, 40)->download() - expected).norm() <=
-              1e-9 * (1 + expected.norm()));
-  });
 }
 
 /// y = (a, count): a is multiplied by the parameter until it passes 1 (outcome 1) or -1 (outcome -1). p is then

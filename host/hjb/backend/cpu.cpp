@@ -1,12 +1,11 @@
 #include "hjb/backend/cpu.hpp"
 
 #include <omp.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <fstream>
 
+#include "hjb/backend/cpu/huge_pages.hpp"
 #include "hjb/backend/cpu/operations.hpp"
 #include "hjb/backend/cpu/rows.hpp"
 #include "hjb/base/linalg.hpp"
@@ -24,13 +23,6 @@ double kernel_figure(const char* file, std::string_view label = {}) {
   }
   double value = 0;
   return stream >> value ? value : kInfinity;
-}
-
-/// They make a large table several times quicker to fill. It is only advice, so a failure does no harm.
-void ask_for_huge_pages(Matrix& table) {
-  void* first = table.data();
-  size_t bytes = table.size() * sizeof(double);
-  if (std::align(getpagesize(), 1, first, bytes)) madvise(first, bytes, MADV_HUGEPAGE);
 }
 
 class CpuBackend : public Backend {

@@ -2,137 +2,138 @@
 
 #include <algorithm>
 
+#include "hjb/backend/cpu/machine_code.hpp"
+#include "hjb/backend/cpu/schedule.hpp"
+
 namespace hjb::cpu {
 
-/// Fuses each tree of sums and products into one instruction, and reuses slots so that they stay in the L1 cache.
+/// Turns each stretch of steps that suits machine code into a call of it, and each other step into an instruction.
 class Lowering {
  public:
   Lowering(const Program& program, LaneProgram& lowered)
-      : nodes_(program.nodes),
-        outputs_of_(nodes_.size()),
-        uses_(nodes_.size()),
-        fused_(nodes_.size()),
-        slot_of_(nodes_.size(), -1),
-        out_(lowered) {
-    for (int k = 0; k < program.width(); ++k) outputs_of_[program.outputs[k]].push_back(k);
-    for (const Node& node : nodes_)
-      for (const int argument : node.arguments()) ++uses_[argument];
-    for (const Node& node : nodes_)
-      for (const int argument : node.arguments())
-        fused_[argument] = is_sum(node) && uses_[argument] == 1 && outputs_of_[argument].empty() &&
-                           (is_sum(nodes_[argument]) || nodes_[argument].op == Op::multiply);
-    out_.slot_count_ = (program.inputs + 3) / 4 * 4;
-    for (int id = 0; id < std::ssize(nodes_); ++id)
-      if (!fused_[id]) lower(id);
+      : out_(lowered),
+        is_compiled_(lowered.simd_.has_avx2 && can_make_machine_code() ? suits_machine_code : never),
+        schedule_(make_schedule(program, is_compiled_)),
+        slot_of_scalar_(schedule_.scalars.size(), -1) {}
+
+  void lower() {
+    out_.slot_count_ = schedule_.slots;
+    std::vector<std::span<const Step>> stretches;
+    for (std::span<const Step> rest = schedule_.steps; !rest.empty();) {
+      const size_t compiled = stretch_length(rest);
+      if (compiled > 0) stretches.push_back(rest.first(compiled));
+      out_.instructions_.push_back(compiled > 0 ? Instruction{Instruction::Kind::routine} : instruction(rest.front()));
+      rest = rest.subspan(std::max<size_t>(compiled, 1));
+    }
+    MachineCode code = make_machine_code(schedule_, stretches);
+    out_.routines_ = std::move(code.routines);
+    out_.machine_code_ = std::move(code.memory);
+    if (out_.machine_code_) out_.routine_scalars_ = Buffer(std::ssize(schedule_.scalars) * MachineCode::kCopies);
+    out_.scalars_ = schedule_.scalars;
   }
 
  private:
-  /// sign * a * b, or sign * a if b is negative.
-  struct Part {
-    double sign;
-    int a, b;
-  };
+  /// Of a routine. Short loops let the processor overlap one vector of lanes with the next.
+  static constexpr size_t kMostTerms = 80;
 
-  static bool is_sum(const Node& node) {
-    return node.op == Op::add || node.op == Op::subtract || node.op == Op::negate;
-  }
-  bool is_scalar(int id) const { return nodes_[id].op == Op::constant || nodes_[id].op == Op::parameter; }
+  static bool never(const Step&) { return false; }
 
-  void lower(int id) {
-    const Node& node = nodes_[id];
-    std::span<const int> copies = outputs_of_[id];
-    if (arity(node.op) > 0) {
-      const bool scales = node.op == Op::multiply && (is_scalar(node.operands[0]) || is_scalar(node.operands[1]));
-      Instruction instruction = is_sum(node) || scales ? sum(parts(id)) : operation(node);
-      instruction.is_output = uses_[id] == 0 && copies.size() == 1;
-      instruction.result = instruction.is_output ? copies[0] * kLanes : slot_of_[id] = take_slot();
-      out_.code_.push_back(instruction);
-      if (instruction.is_output) return;
-    }
-    uses_[id] += static_cast<int>(copies.size());
-    for (const int output : copies) {
-      Instruction copy = sum({{1, id, -1}});
-      copy.is_output = true, copy.result = output * kLanes;
-      out_.code_.push_back(copy);
-    }
+  size_t stretch_length(std::span<const Step> steps) const {
+    size_t length = 0;
+    for (size_t terms = 0; length < steps.size() && is_compiled_(steps[length]) && terms < kMostTerms; ++length)
+      terms += steps[length].terms.size();
+    return length;
   }
 
-  std::vector<Part> parts(int root) const {
-    std::vector<Part> found, pending{{1, root, -1}};
-    while (!pending.empty()) {
-      const Part part = pending.back();
-      pending.pop_back();
-      const Node& node = nodes_[part.a];
-      const auto [a, b, c] = node.operands;
-      if (part.a != root && !fused_[part.a]) {
-        found.push_back(part);
-      } else if (node.op == Op::multiply) {
-        found.push_back(is_scalar(a) ? Part{part.sign, b, a} : Part{part.sign, a, b});
-      } else {
-        if (node.op != Op::negate) pending.push_back({node.op == Op::add ? part.sign : -part.sign, b, -1});
-        pending.push_back({node.op == Op::negate ? -part.sign : part.sign, a, -1});
+  Instruction instruction(const Step& step) {
+    if (step.kind == Step::Kind::matrix) return matrix(step);
+    Instruction made = step.kind == Step::Kind::sum ? sum(step.terms) : operation(step);
+    const Place place = schedule_.places[step.results[0]];
+    made.is_output = place.kind == Place::Kind::output;
+    made.result = place.number * static_cast<int>(kLanes);
+    return made;
+  }
+
+  Instruction operation(const Step& step) {
+    std::array<int, 3> places{};
+    for (size_t k = 0; k < step.terms.size(); ++k) places[k] = slot(step.terms[k].a);
+    return {.kind = Instruction::Kind::operation, .op = step.op, .a = places[0], .b = places[1], .c = places[2]};
+  }
+
+  Instruction sum(std::vector<Term> terms) {
+    constexpr int kAdded = 0, kSubtracted = 1, kScaled = 2;
+    const auto group = [&](const Term& term) {
+      if (term.b == kNoValue || is_scalar(term.b)) return kScaled;
+      return term.negative ? kSubtracted : kAdded;
+    };
+    std::ranges::stable_sort(terms, {}, group);
+    std::array<int, 3> counts{};
+    for (const Term& term : terms) {
+      ++counts[group(term)];
+      if (term.b != kNoValue && is_scalar(term.b)) out_.to_summands_.push_back(weight(term, out_.summands_.size()));
+      out_.summands_.push_back({slot(term.a), group(term) == kScaled ? 0 : slot(term.b), sign(term)});
+    }
+    return {.kind = Instruction::Kind::sum, .a = counts[kAdded], .b = counts[kSubtracted], .c = counts[kScaled]};
+  }
+
+  Instruction matrix(const Step& step) {
+    const size_t rows = step.results.size(), columns = step.terms.size() / rows;
+    for (const int result : step.results) out_.matrix_places_.push_back(slot(result));
+    for (size_t column = 0; column < columns; ++column) {
+      out_.matrix_places_.push_back(slot(step.terms[column].a));
+      for (size_t row = 0; row < rows; ++row) {
+        out_.to_weights_.push_back(weight(step.terms[row * columns + column], out_.weights_.size()));
+        out_.weights_.push_back(0);
       }
     }
-    return found;
+    return {.kind = Instruction::Kind::matrix, .a = static_cast<int>(rows), .b = static_cast<int>(columns)};
   }
 
-  Instruction sum(std::vector<Part> parts) {
-    const auto kind = [&](const Part& part) { return part.b < 0 || is_scalar(part.b) ? 2 : part.sign < 0 ? 1 : 0; };
-    std::ranges::stable_sort(parts, {}, kind);
-    std::array<int, 3> counts{};
-    for (const Part& part : parts) {
-      ++counts[kind(part)];
-      if (part.b >= 0 && is_scalar(part.b))
-        out_.scales_.push_back({nodes_[part.b], part.sign, static_cast<int>(out_.summands_.size())});
-      out_.summands_.push_back({read(part.a), kind(part) < 2 ? read(part.b) : 0, part.sign});
+  static double sign(const Term& term) { return term.negative ? -1 : 1; }
+  bool is_scalar(int value) const { return schedule_.places[value].kind == Place::Kind::scalar; }
+
+  LaneProgram::Binding weight(const Term& term, size_t place) const {
+    return {schedule_.places[term.b].number, static_cast<int>(place), sign(term)};
+  }
+
+  /// The offset of a value's slot. A scalar gets one at its first use.
+  int slot(int value) {
+    const int number = schedule_.places[value].number;
+    if (!is_scalar(value)) return number * static_cast<int>(kLanes);
+    if (slot_of_scalar_[number] < 0) {
+      slot_of_scalar_[number] = out_.slot_count_++ * static_cast<int>(kLanes);
+      out_.to_slots_.push_back({number, slot_of_scalar_[number]});
     }
-    return {Op::add, false, 0, counts[0], counts[1], counts[2]};
+    return slot_of_scalar_[number];
   }
 
-  Instruction operation(const Node& node) {
-    std::array<int, 3> places{};
-    for (int k = 0; k < arity(node.op); ++k) places[k] = read(node.operands[k]);
-    return {node.op, false, 0, places[0], places[1], places[2]};
-  }
-
-  /// The place of an operand. Its slot is freed at its last use; the same instruction may then write there.
-  int read(int id) {
-    if (nodes_[id].op == Op::input) return nodes_[id].operands[0] * kLanes;
-    if (is_scalar(id) && slot_of_[id] < 0) {
-      slot_of_[id] = out_.slot_count_++ * kLanes;
-      out_.broadcasts_.push_back({nodes_[id], 1, slot_of_[id]});
-    }
-    if (!is_scalar(id) && --uses_[id] == 0) free_slots_.push_back(slot_of_[id]);
-    return slot_of_[id];
-  }
-
-  int take_slot() {
-    if (free_slots_.empty()) return out_.slot_count_++ * kLanes;
-    const int slot = free_slots_.back();
-    free_slots_.pop_back();
-    return slot;
-  }
-
-  const std::vector<Node>& nodes_;
-  std::vector<std::vector<int>> outputs_of_;
-  std::vector<int> uses_;
-  std::vector<bool> fused_;
-  std::vector<int> slot_of_, free_slots_;
   LaneProgram& out_;
+  bool (*is_compiled_)(const Step&);
+  Schedule schedule_;
+  std::vector<int> slot_of_scalar_;
 };
 
 LaneProgram::LaneProgram(const Program& program, const Simd& simd)
     : simd_(simd), inputs_(program.inputs), width_(program.width()) {
-  const Lowering lowering(program, *this);
+  Lowering(program, *this).lower();
 }
 
 Buffer LaneProgram::bind(const Vector& parameters) {
-  const auto value = [&](const Scalar& scalar) {
-    return scalar.sign * (scalar.node.op == Op::parameter ? parameters[scalar.node.operands[0]] : scalar.node.value);
-  };
-  for (const Scalar& scalar : scales_) summands_[scalar.place].scale = value(scalar);
+  std::vector<double> values(scalars_.size());
+  for (size_t k = 0; k < values.size(); ++k) {
+    const auto& [op, operands, constant] = scalars_[k];
+    const auto [a, b, c] = operands;
+    if (arity(op) > 0) {
+      values[k] = compute(op, values[a], values[b], values[c]);
+    } else {
+      values[k] = op == Op::parameter ? parameters[a] : constant;
+    }
+    if (machine_code_) std::fill_n(routine_scalars_.data() + k * MachineCode::kCopies, MachineCode::kCopies, values[k]);
+  }
+  for (const auto& [scalar, place, sign] : to_summands_) summands_[place].scale = sign * values[scalar];
+  for (const auto& [scalar, place, sign] : to_weights_) weights_[place] = sign * values[scalar];
   Buffer slots(slot_count_ * kLanes);
-  for (const Scalar& scalar : broadcasts_) std::fill_n(slots.data() + scalar.place, kLanes, value(scalar));
+  for (const auto& [scalar, place, sign] : to_slots_) std::fill_n(slots.data() + place, kLanes, sign * values[scalar]);
   return slots;
 }
 

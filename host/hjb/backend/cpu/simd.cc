@@ -13,7 +13,7 @@
 HJB_VECTOR exp(double) noexcept, expm1(double) noexcept, log(double) noexcept, log1p(double) noexcept;
 HJB_VECTOR sin(double) noexcept, cos(double) noexcept, tan(double) noexcept;
 HJB_VECTOR asin(double) noexcept, acos(double) noexcept, atan(double) noexcept;
-HJB_VECTOR sinh(double) noexcept, cosh(double) noexcept, tanh(double) noexcept;
+HJB_VECTOR sinh(double) noexcept, cosh(double) noexcept;
 HJB_VECTOR pow(double, double) noexcept, atan2(double, double) noexcept;
 #endif
 
@@ -34,47 +34,141 @@ constexpr const char* kName = "portable SIMD";
 
 using Pack [[gnu::vector_size(kWidth * sizeof(double)), gnu::may_alias]] = double;
 constexpr std::ptrdiff_t kPacks = kLanes / kWidth;  // of a slot
+constexpr int kGroupPacks = kLaneGroup / kWidth;
 constexpr std::ptrdiff_t kTilePacks = (kRows * kColumns + kWidth - 1) / kWidth;
 
 const Pack* packs(const double* values) { return reinterpret_cast<const Pack*>(values); }
 Pack* packs(double* values) { return reinterpret_cast<Pack*>(values); }
 
-const Summand* sum(const Instruction& counts, const Summand* next, const double* slots, double* result) {
-  Pack total[kPacks] = {};
+template <int kCount>
+void sum_packs(const Instruction& counts, const Summand* next, const double* slots, double* result) {
+  Pack total[kCount] = {};
   for (const Summand* end = next + counts.a; next != end; ++next)
-    for (int p = 0; p < kPacks; ++p) total[p] += packs(slots + next->a)[p] * packs(slots + next->b)[p];
+    for (int p = 0; p < kCount; ++p) total[p] += packs(slots + next->a)[p] * packs(slots + next->b)[p];
   for (const Summand* end = next + counts.b; next != end; ++next)
-    for (int p = 0; p < kPacks; ++p) total[p] -= packs(slots + next->a)[p] * packs(slots + next->b)[p];
+    for (int p = 0; p < kCount; ++p) total[p] -= packs(slots + next->a)[p] * packs(slots + next->b)[p];
   for (const Summand* end = next + counts.c; next != end; ++next)
-    for (int p = 0; p < kPacks; ++p) total[p] += packs(slots + next->a)[p] * next->scale;
-  for (int p = 0; p < kPacks; ++p) packs(result)[p] = total[p];
-  return next;
+    for (int p = 0; p < kCount; ++p) total[p] += packs(slots + next->a)[p] * next->scale;
+  for (int p = 0; p < kCount; ++p) packs(result)[p] = total[p];
+}
+
+void sum(const Instruction& counts, const Summand* summands, const double* slots, double* result,
+         std::ptrdiff_t lanes) {
+  switch (lanes / kLaneGroup) {
+    case 1: return sum_packs<kGroupPacks>(counts, summands, slots, result);
+    case 2: return sum_packs<2 * kGroupPacks>(counts, summands, slots, result);
+    case 3: return sum_packs<3 * kGroupPacks>(counts, summands, slots, result);
+    default: return sum_packs<kPacks>(counts, summands, slots, result);
+  }
+}
+
+/// A column takes kCount loads of its slot and kHeight of its weights, for kCount * kHeight multiply-adds.
+template <int kHeight, int kCount>
+void matrix_packs(int columns, const int* places, const double* weights, double* slots) {
+  Pack total[kHeight][kCount] = {};
+  for (int column = 0; column < columns; ++column, weights += kHeight) {
+    const Pack* values = packs(slots + places[kHeight + column]);
+#pragma GCC unroll 8
+    for (int row = 0; row < kHeight; ++row) {
+#pragma GCC unroll 8
+      for (int p = 0; p < kCount; ++p) total[row][p] += values[p] * weights[row];
+    }
+  }
+#pragma GCC unroll 8
+  for (int row = 0; row < kHeight; ++row) {
+#pragma GCC unroll 8
+    for (int p = 0; p < kCount; ++p) packs(slots + places[row])[p] = total[row][p];
+  }
+}
+
+/// Takes as many packs at a time as leave their sums in registers, but leaves no single pack for last.
+template <int kHeight, int kCount = (kRows * kColumns / kHeight < 4 ? kRows * kColumns / kHeight : 4)>
+void matrix_rows(int columns, const int* places, const double* weights, double* slots, std::ptrdiff_t count) {
+  for (; count >= kCount && (count != kCount + 1 || kCount <= 2); count -= kCount) {
+    matrix_packs<kHeight, kCount>(columns, places, weights, slots);
+    slots += std::ptrdiff_t{kCount} * kWidth;
+  }
+  if constexpr (kCount > 1) matrix_rows<kHeight, kCount - 1>(columns, places, weights, slots, count);
+}
+
+template <int kHeight = kMostMatrixRows>
+void matrix(const Instruction& shape, const int* places, const double* weights, double* slots, std::ptrdiff_t lanes) {
+  if constexpr (kHeight > 2)
+    if (shape.a < kHeight) return matrix<kHeight - 1>(shape, places, weights, slots, lanes);
+  matrix_rows<kHeight>(shape.b, places, weights, slots, lanes / kWidth);
 }
 
 template <class Operation>
-void for_lanes(const Instruction& in, const double* slots, double* result, Operation operation) {
+void for_lanes(const Instruction& in, const double* slots, double* result, std::ptrdiff_t lanes, Operation operation) {
   const double *a = slots + in.a, *b = slots + in.b, *c = slots + in.c;
+  for (std::ptrdiff_t first = 0; first < lanes; first += kLaneGroup) {
 #pragma omp simd
-  for (int lane = 0; lane < kLanes; ++lane) result[lane] = operation(a[lane], b[lane], c[lane]);
+    for (int k = 0; k < kLaneGroup; ++k) result[first + k] = operation(a[first + k], b[first + k], c[first + k]);
+  }
 }
 
-[[gnu::flatten]] void run(const Instruction* first, const Instruction* last, const Summand* summands, double* slots,
-                          double* outputs) {
-  for (const Instruction* in = first; in != last; ++in) {
-    double* const result = (in->is_output ? outputs : slots) + in->result;
-    if (in->op == Op::add) {
-      summands = sum(*in, summands, slots, result);
-      continue;
-    }
-    switch (in->op) {
+/// tanh |x| = t / (t + 2), where t = expm1(2 |x|) = 2^k expm1(r) + (2^k - 1) and |r| <= ln(2) / 2. It is good to 4
+/// units in the last place. Controllers are full of tanh, and glibc's vector form, which reads a table, is slower.
+Pack tanh_pack(Pack x) {
+  using Bits [[gnu::vector_size(sizeof(Pack))]] = std::uint64_t;
+  constexpr double kSaturated = 20;
+  constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
+  constexpr double kRounder = 0x1.8p52 + 1023;  // adding it leaves the exponent of 2^k in the lowest bits
+  const Bits sign = reinterpret_cast<Bits>(x) & std::uint64_t{1} << 63;
+  const Pack size = reinterpret_cast<Pack>(reinterpret_cast<Bits>(x) ^ sign);
+  const Pack twice = 2 * (size > kSaturated ? Pack{} + kSaturated : size);
+  const Pack rounded = twice * (1 / (kLn2High + kLn2Low)) + kRounder;
+  const Pack k = rounded - kRounder;
+  const Pack r = twice - k * kLn2High - k * kLn2Low;
+
+  // (expm1(r) - r) / r^2 by Taylor's series, with its even and odd powers as two short chains.
+  const Pack r2 = r * r;
+  Pack even = {}, odd = {};
+  double factorial = 6'227'020'800;  // of 13
+#pragma GCC unroll 6
+  for (int n = 13; n > 1; n -= 2) {
+    odd = n == 13 ? Pack{} + 1 / factorial : odd * r2 + 1 / factorial;
+    even = n == 13 ? Pack{} + n / factorial : even * r2 + n / factorial;
+    factorial /= n * (n - 1);
+  }
+  const Pack power = reinterpret_cast<Pack>(reinterpret_cast<Bits>(rounded) << 52);
+  const Pack t = power * (r + r2 * (even + r * odd)) + (power - 1);
+  return reinterpret_cast<Pack>(reinterpret_cast<Bits>(t / (t + 2)) | sign);
+}
+
+void operate(const Instruction& in, const double* slots, double* result, std::ptrdiff_t lanes) {
+  if (in.op == Op::tanh) {
+    for (std::ptrdiff_t p = 0; p < lanes / kWidth; ++p) packs(result)[p] = tanh_pack(packs(slots + in.a)[p]);
+    return;
+  }
+  switch (in.op) {
 #define HJB_CASE(name, arity, value)                                                                           \
   case Op::name:                                                                                               \
-    for_lanes(*in, slots, result,                                                                              \
+    for_lanes(in, slots, result, lanes,                                                                        \
               [](double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { return value; }); \
     break;
-      HJB_OPERATIONS(HJB_CASE)
+    HJB_OPERATIONS(HJB_CASE)
 #undef HJB_CASE
-      default: break;
+    default: break;
+  }
+}
+
+[[gnu::flatten]] void run(const Code& code, double* slots, double* outputs, std::ptrdiff_t lanes) {
+  Code next = code;
+  for (const Instruction* in = code.first; in != code.last; ++in) {
+    double* const result = (in->is_output ? outputs : slots) + in->result;
+    switch (in->kind) {
+      case Instruction::Kind::operation: operate(*in, slots, result, lanes); break;
+      case Instruction::Kind::sum:
+        sum(*in, next.summands, slots, result, lanes);
+        next.summands += in->a + in->b + in->c;
+        break;
+      case Instruction::Kind::matrix:
+        matrix(*in, next.matrix_places, next.weights, slots, lanes);
+        next.matrix_places += in->a + in->b;
+        next.weights += std::ptrdiff_t{in->a} * in->b;
+        break;
+      case Instruction::Kind::routine: (*next.routines++)(slots, outputs, code.routine_scalars, lanes); break;
     }
   }
 }
@@ -135,6 +229,7 @@ Pack fold(const Pack* values, std::integer_sequence<int, kLane...> lanes) {
 
 }  // namespace
 
-const Simd HJB_SIMD{kName, kRows, kColumns, kTilePacks * kWidth, 2 * kWidth, run, load, draw, add_weighted, multiply};
+const Simd HJB_SIMD{kName, kWidth >= 4, kRows,        kColumns, kTilePacks * kWidth, 2 * kWidth, run,
+                    load,  draw,        add_weighted, multiply};
 
 }  // namespace hjb::cpu
