@@ -10,10 +10,13 @@ namespace {
 
 constexpr int kDoublings = 22;  // loads that look alike to the sensors grow ever less certain, though the gains converge
 constexpr double kQuietestSensor = 1e-4;  // in scales
-constexpr double kUnloggedLoads = 0.2;    // the inputs' loads, beside those that the logs showed
+const double kUnloggedLoads = getenv("HJB_U") ? atof(getenv("HJB_U")) : 0.2;    // the inputs' loads, beside those that the logs showed
 constexpr double kGateSpreads = 8;
 constexpr double kBridgedError = 0.1;  // in scales: how far a prediction may stray before its sensor counts as lost
 constexpr int kLeastPatience = 25, kMostPatience = 2000;  // periods
+// Noise is weighed against a load of this share of an input's scale, once in so many of the loop's slowest time constants.
+constexpr double kTypicalLoad = 0.3, kSpansBetweenLoads = 15;
+constexpr double kUnseenLoads = 5;  // times those of the logs, which seldom hold the worst
 constexpr double kFailure = 3;  // what a run that does not settle adds to the logarithm of its cost
 
 /// The filter's model in scaled units, over one period.
@@ -70,7 +73,7 @@ double patience(const Augmented& system, const Matrix& gain, Matrix p, Index sen
 class FilterDesign {
  public:
   FilterDesign(const Plant& plant, double period, double settling)
-      : plant_(plant), period_(period), settling_(settling), loads_(load_directions(plant)) {
+      : plant_(plant), period_(period), settling_(settling), loads_(loads_of(plant).directions) {
     const std::vector<int> held = RestSolver(plant).held();
     std::ranges::copy_if(plant.sensors, std::back_inserter(biased_), [&](int i) { return std::ranges::count(held, i) == 0; });
   }
@@ -113,14 +116,14 @@ class FilterDesign {
   std::vector<int> biased_;
 };
 
-/// The mean logarithm of each event's cost, with that of the noise over the same time, so that a load counts as much as
+/// The mean logarithm of each event's cost, with its share of the noise's, so that a load counts as much as
 /// a long move. The plant as modelled counts as much as its variations together.
-double trial_cost(const std::vector<Scenario>& scenarios, const std::vector<Outcome>& outcomes) {
+double trial_cost(const std::vector<Scenario>& scenarios, const std::vector<Outcome>& outcomes, double noise_weight) {
   constexpr double kRunaway = 50;
   double sum = 0, weights = 0, noise = 0;
   for (size_t k = 0; k < scenarios.size(); ++k) {
     if (scenarios[k].kind == Scenario::Kind::noise) {
-      noise = outcomes[k].cost;
+      noise = noise_weight * outcomes[k].cost;
       continue;
     }
     const double weight = scenarios[k].is_nominal() ? 3 : 1;
@@ -141,6 +144,12 @@ Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPla
                          double period, const Progress& progress) {
   const Plant& plant = trials.models()[0].plant;
   const FilterDesign filter(plant, period, 1 / design.slowest_rate());
+  const double usual = kTypicalLoad * kTypicalLoad * design.slowest_rate() / kSpansBetweenLoads;
+  const double logged = std::pow(kUnseenLoads, 2) * loads_of(plant).drift;
+  const double bl = getenv("HJB_B") ? atof(getenv("HJB_B")) : 0.5;
+  const double drift = logged > 0 ? std::pow(usual, 1 - bl) * std::pow(logged, bl) : usual;
+  if (getenv("HJB_DEBUG")) fprintf(stderr, "drift usual %g logged %g\n", usual, logged);
+  const double noise_weight = std::pow(trials.load_size(), 2) / (drift * trials.plan().duration);
   FilterTuning best;
   double least = kInfinity;
   const auto vary = [&](double FilterTuning::* knob, const std::vector<double>& values) {
@@ -152,7 +161,7 @@ Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPla
     const std::vector<double> costs = in_parallel(values.size(), [&](size_t k) {
       const Controller controller = make_controller(plant, actor, filter(with(k), false), period);
       double sum = 0;
-      for (size_t model = 0; model < models; ++model) sum += trial_cost(trials.models()[model].scenarios, trials.run(model, controller));
+      for (size_t model = 0; model < models; ++model) sum += trial_cost(trials.models()[model].scenarios, trials.run(model, controller), noise_weight);
       return sum;
     });
     for (size_t k = 0; k < costs.size(); ++k) {
@@ -168,6 +177,7 @@ Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPla
   vary(&FilterTuning::loads, {best.loads / 3, best.loads * 3});
   if (std::ssize(plant.sensors) > plant.input_count()) vary(&FilterTuning::biases, {0.2, 5});
   vary(&FilterTuning::loads, {best.loads / 1.7, best.loads * 1.7});
+  if (getenv("HJB_L")) best.loads *= atof(getenv("HJB_L"));
   return filter(best, true);
 }
 

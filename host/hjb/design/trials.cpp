@@ -61,7 +61,7 @@ Vector alternating(Index size, Index block) {
 std::vector<Scenario> load_steps(const Plant& plant, double size) {
   const Problem& problem = plant.problem;
   const Index m = plant.input_count();
-  const Matrix directions = load_directions(plant);
+  const Matrix directions = loads_of(plant).directions;
   const Matrix logged = directions.leftCols(directions.cols() > m ? directions.cols() - m : m);
   const Index count = logged.cols();
   const RestSolver solver(plant);
@@ -79,9 +79,9 @@ std::vector<Scenario> load_steps(const Plant& plant, double size) {
 }
 
 std::vector<Scenario> nominal_scenarios(const Plant& plant, bool has_estimator, double load_size) {
-  using enum Scenario::Kind;
+  const Scenario::Kind near_state = Scenario::Kind::near_state;
   const auto state = [&](Index number, double size) { return Vector(draw_states(plant.problem, {0, number}, 1, size).row(0).head(plant.visible)); };
-  std::vector<Scenario> scenarios{from_state(plant, plant.rest.head(plant.visible), noise), from_state(plant, state(0, kNear), near_state)};
+  std::vector<Scenario> scenarios{from_state(plant, plant.rest.head(plant.visible), Scenario::Kind::noise), from_state(plant, state(0, kNear), near_state)};
   if (has_estimator) std::ranges::move(load_steps(plant, load_size), std::back_inserter(scenarios));
   if (const Index tracked = std::ssize(plant.problem.tracked()); tracked > 0) {
     const Vector up = Vector::Ones(tracked);
@@ -109,7 +109,7 @@ RequiredMargins required_margins(const Plant& plant, double period, bool is_redu
   return is_reduced ? RequiredMargins{kReducedGainMargin, delay / 4} : RequiredMargins{kGainMargin, delay};
 }
 
-Matrix load_directions(const Plant& plant) {
+Loads loads_of(const Plant& plant) {
   constexpr double kSmall = 0.01;
   const Problem& problem = plant.problem;
   const Vector scales = input_scales(problem);
@@ -118,7 +118,8 @@ Matrix load_directions(const Plant& plant) {
   const RestPoint nominal = solver.find(setpoints);
   const double seconds = kLoadRows * (plant.step > 0 ? plant.step : 0.1 / plant.stiffness);
 
-  Matrix directions(plant.state_count(), 0);
+  Loads loads{Matrix(plant.state_count(), 0)};
+  Matrix& directions = loads.directions;
   const auto add = [&](const Vector& push) {
     directions.conservativeResize(Eigen::NoChange, directions.cols() + 1);
     directions.rightCols(1) = push;
@@ -128,10 +129,12 @@ Matrix load_directions(const Plant& plant) {
     const RestPoint moved = solver.find(setpoints, {}, kSmall * typical);
     const double size = std::hypot((moved.u - nominal.u).cwiseQuotient(scales).norm(),
                                    (moved.x - nominal.x).cwiseQuotient(problem.box()).head(plant.visible).norm()) / kSmall;
-    if (size > kLeastLoad) add(typical / size);
+    if (size < kLeastLoad) continue;
+    add(typical / size);
+    loads.drift = std::max(loads.drift, size * size / seconds);
   }
   for (int j = 0; j < plant.input_count(); ++j) add(problem.box().cwiseProduct(plant.linear.b.col(j)) * scales[j]);
-  return directions;
+  return loads;
 }
 
 Scenario from_state(const Plant& plant, const Vector& x, Scenario::Kind kind) {

@@ -110,6 +110,7 @@ class OnsetSearch {
     const Vector without = cost(drive, -1, shifts);
 
     std::vector<int> found;
+    if (getenv("HJB_DEBUG")) for (auto& [k, c] : costs) fprintf(stderr, "onset %d %d %.1f\n", (int)drive, k, c[0] - without[0]);
     for (Index s = 0; s < sensors_; ++s) {
       const auto least = [&] { return std::ranges::min_element(costs, {}, [&](const auto& entry) { return entry.second[s]; })->second[s]; };
       if (without[s] - least() < 10 * kChance) {

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMostProducts = 220;  // that are tested at once
 constexpr double kLeastGain = 0.002;   // of a product, in the cost summed over the sensors
-constexpr size_t kMostKnees = 3;
+constexpr size_t kMostKnees = 3, kTriedKnees = 3;
 
 /// The filtered states and the drives, at the rows that have both.
 Matrix logged_signals(const StateSpace& model, const Estimate& estimate, const Records& records) {
@@ -128,17 +128,17 @@ std::vector<StateSpace> nonlinear_extensions(StateSpace model, const Estimate& e
     for (const Index k : std::span(chosen).subspan(own.size())) larger.products.push_back(products[k - first_product]);
   }
 
-  double least = error * (1 - per_gain * std::max(kLeastGain, weight_price * static_cast<double>(model.states())));
-  std::optional<StateSpace::Knee> best;
+  // A knee's direction is found only by fitting it, so several are worth a try.
+  const double enough = error * (1 - per_gain * std::max(kLeastGain / 2, weight_price * static_cast<double>(model.states())));
+  std::multimap<double, StateSpace::Knee> by_error;
   for (Index k = 0; k < std::ssize(knees); ++k) {
     Columns columns = own;
     for (Index i = 0; i < model.states(); ++i) columns.push_back(first_knee + k * model.states() + i);
-    if (!(error_with(columns) < least)) continue;
-    least = error_with(columns);
-    best = knees[k];
-    best->effect = 0.01 * regress(gram, columns, target).tail(model.states());  // at 0, its direction would not matter
+    knees[k].effect = 0.01 * regress(gram, columns, target).tail(model.states());  // at 0, its direction would not matter
+    if (const double left = error_with(columns); left < enough) by_error.emplace(left, knees[k]);
   }
-  if (best) extensions.emplace_back(model).knees.push_back(*best);
+  for (const StateSpace::Knee& knee : by_error | std::views::values | std::views::take(kTriedKnees))
+    extensions.emplace_back(model).knees.push_back(knee);
   return extensions;
 }
 

@@ -6,7 +6,7 @@
 
 namespace hjb {
 
-/// Up to two larger models that are worth fitting, with their new weights near 0: one with more products, and one with
+/// Larger models that are worth fitting, with their new weights near 0: one with more products, and a few with
 /// another knee. `weight_price` is what a weight must gain, in the cost of an Estimate summed over the sensors.
 std::vector<StateSpace> nonlinear_extensions(StateSpace model, const Estimate& estimate, const Records& records,
                                              double weight_price);

@@ -216,11 +216,11 @@ class Search {
     for (int round = 0; round < kNonlinearRounds; ++round) {
       std::optional<Fitted> winner;
       for (const StateSpace& model : nonlinear_extensions(best.model, best.estimate, rows, weight_price())) {
-        Fitted tried = refit({model, best.shifts, {model.weights(), best.estimate.noise}}, kOrderSteps, kRoughly);
-        if (priced(tried) < (winner ? priced(*winner) : priced(best) - kStatePrice)) winner = std::move(tried);
+        Fitted tried = refit({model, best.shifts, {model.weights(), best.estimate.noise}}, kFinalSteps, kClosely);
+        if (priced(tried) < (winner ? priced(*winner) : priced(best) - kRoughly)) winner = std::move(tried);
       }
       if (!winner) break;
-      best = refit(*winner, kFinalSteps, kClosely);
+      best = std::move(*winner);
     }
     return best;
   }

@@ -23,6 +23,7 @@ logs::Request request_for(const Problem& problem) {
         {state.column.empty() ? state.name : state.column, state.rate_of.empty() || !state.column.empty()});
   for (const Input& input : problem.inputs)
     request.signals.push_back({input.column.empty() ? input.name : input.column});
+  for (const Disturbance& d : problem.disturbances) request.signals.push_back({d.name});
   return request;
 }
 

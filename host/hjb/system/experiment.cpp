@@ -6,7 +6,7 @@ namespace {
 constexpr double kMostWork = 6e7;  // nodes times steps, of one run
 constexpr double kFewestSteps = 2000, kMostSteps = 40'000;
 constexpr double kLargestOffset = 0.25;  // in scales
-constexpr double kGrowth = 1.3, kAtRest = 1e-4;  // from one quarter of a run to the next, and in scales
+constexpr double kGrowth = 1.3, kAtRest = 2e-3;  // from one quarter of a run to the next, and in scales
 
 /// Lehmer's generator, whose products are exact in double precision. Each draw is uniform with unit variance.
 Exprs draw_noise(Expr& state, size_t count) {

@@ -2,6 +2,7 @@
 
 #include "hjb/backend/cpu.hpp"
 #include "hjb/base/parallel.hpp"
+#include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/design/training_loop.hpp"
 
