@@ -19,11 +19,12 @@ class Program : public ::testing::Test {
 
   /// `command` must fail so, and leave the earlier policy.json as it was and no other file behind.
   void expect_failure(const std::string& command, int status, const std::string& cause) {
-    scratch.write("policy.json", "earlier");
+    const std::string earlier = R"({"format": "hjb policy"})";
+    scratch.write("policy.json", earlier);
     const Outcome outcome = scratch.shell(command);
     EXPECT_EQ(outcome.status, status) << command << '\n' << outcome.err;
     EXPECT_THAT(outcome.err, HasSubstr(cause)) << command;
-    EXPECT_EQ(scratch.read("policy.json"), "earlier") << command;
+    EXPECT_EQ(scratch.read("policy.json"), earlier) << command;
     EXPECT_EQ(scratch.shell("ls -A | grep hjb-").out, "") << command;
   }
 

@@ -43,12 +43,13 @@ TEST_F(Online, SaysWhatWentWrong) {
 }
 
 TEST_F(Online, DivergenceExitsWithThreeAndKeepsTheEarlierSave) {
-  write("state.json", "earlier");
+  const std::string earlier = R"({"format": "hjb online learner"})";
+  write("state.json", earlier);
   const Outcome outcome = shell(kPaperRun + "--method paper --episodes 30 --json --save state.json");
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.err, HasSubstr("episode 9 diverged"));
   EXPECT_EQ(parse_json(outcome.out)["episodes"].back()["diverged"], true);
-  EXPECT_EQ(read("state.json"), "earlier");
+  EXPECT_EQ(read("state.json"), earlier);
 }
 
 TEST_F(Online, AResumedRunEqualsALongerOne) {

@@ -216,11 +216,12 @@ TEST(Export, RejectedPolicyIsRefusedOrMarked) {
   Policy policy = power_law(0, 1, 1);
   policy.rejection = "unstable\nat 3 starts";
   save_policy(policy, folder / "policy.json");
-  folder.write("law.h", "earlier");
+  const std::string earlier = "// An earlier one, written by `hjb export`.";
+  folder.write("law.h", earlier);
   const Outcome refused = folder.shell("hjb export policy.json -o law.h");
   EXPECT_EQ(refused.status, 3);
   EXPECT_THAT(refused.err, HasSubstr("unstable"));
-  EXPECT_EQ(folder.read("law.h"), "earlier");
+  EXPECT_EQ(folder.read("law.h"), earlier);
   EXPECT_EQ(folder.shell("hjb export policy.json -o law.h --keep-rejected && cc -fsyntax-only law.h").status, 0);
   EXPECT_THAT(folder.read("law.h"), ::testing::StartsWith("// REJECTED"));
 }

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <cstdlib>
+#include <fstream>
 
 #include "hjb/base/text.hpp"
 
@@ -25,7 +26,7 @@ Scratch::~Scratch() {
 }
 
 Path Scratch::write(const Path& name, std::string_view content) const {
-  write_file(folder_ / name, content);
+  std::ofstream(folder_ / name, std::ios::binary) << content;
   return folder_ / name;
 }
 

@@ -7,10 +7,12 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <memory>
 #include <random>
 
 #include "hjb/base/error.hpp"
+#include "hjb/base/file_kind.hpp"
 #include "hjb/base/text.hpp"
 
 namespace hjb {
@@ -43,6 +45,31 @@ bool is_stream(const Path& path) {
   return fs::is_other(path, ignored);
 }
 
+/// The start of the file that an output would replace; empty if there is none.
+std::string earlier_content(const Path& path) {
+  std::error_code error;
+  const size_t size = fs::file_size(path, error);
+  std::string content(error ? 0 : std::min(size, kFileKindBytes), '\0');
+  std::ifstream(path, std::ios::binary).read(content.data(), std::ssize(content));
+  return content;
+}
+
+InputError would_replace(const Path& path, std::string_view earlier) {
+  return InputError(
+      text("writing {} would overwrite {}: choose another name, or remove it first", path.string(), earlier));
+}
+
+void require_same_kind(const Path& path, std::string_view content) {
+  const std::string earlier = earlier_content(path);
+  if (earlier.empty()) return;
+  const FileKind kind = kind_of(content);
+  if (kind == FileKind::foreign) return;  // not an output, but such a thing as an entry of a cache
+  if (const FileKind earlier_kind = kind_of(earlier); earlier_kind != kind)
+    throw would_replace(path, text("{} with {}", in_words(earlier_kind), in_words(kind)));
+  if (kind == FileKind::table && has_fewer_columns(content, earlier))
+    throw would_replace(path, "a log that has more columns");
+}
+
 }  // namespace
 
 std::string read_file(const Path& path, size_t most_bytes) {
@@ -64,6 +91,7 @@ void write_file(const Path& path, std::string_view content) {
     if (!put(File(std::fopen(path.c_str(), "wb"), std::fclose), content)) throw cannot_write(path, errno);
     return;
   }
+  require_same_kind(path, content);
   const Path target = resolved(path), temporary = target.parent_path() / text(".hjb-{:08x}", std::random_device()());
   const File file(std::fopen(temporary.c_str(), "wbx"), std::fclose);
   if (!file) throw cannot_write(path, errno);
@@ -97,6 +125,8 @@ void check_outputs(const std::vector<Path>& outputs, const std::vector<Path>& in
     if (!fs::is_directory(target.parent_path(), ignored))
       throw InputError(text("cannot write {}: its folder does not exist", output.string()));
     if (access(target.parent_path().c_str(), W_OK) != 0) throw cannot_write(output, errno);
+    if (const std::string earlier = earlier_content(target); !earlier.empty() && kind_of(earlier) == FileKind::foreign)
+      throw would_replace(output, in_words(FileKind::foreign));
     taken.push_back(output);
   }
 }
