@@ -9,6 +9,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/base/unicode.hpp"
 
 namespace hjb::cli {
 namespace {
@@ -39,7 +40,7 @@ class Bar {
 };
 
 int print_failure(const char* message, int status) {
-  std::cerr << text("{}hjb: {}\n", clear_line(), message);
+  std::cerr << text("{}hjb: {}\n", clear_line(), without_controls(message, "\n"));
   return status;
 }
 

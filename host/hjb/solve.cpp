@@ -36,7 +36,7 @@ void find_plant(const Context& context, const Problem& problem, const std::vecto
   }
   Log log = read_logs(problem, logs);
   solution.policy.origin.logs = log.names;
-  solution.policy.origin.samples = log.values.rows();
+  solution.policy.origin.samples = log.readings();
   const Fit& fit = solution.fit.emplace(fit_model(context, problem, std::move(log)));
   context.progress.line("fitted " + fit.notes.back());
   const Matrix& rows = fit.data->series().values;

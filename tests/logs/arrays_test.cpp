@@ -17,13 +17,23 @@ Problem with_columns(const std::string& x, const std::string& u, const LogFormat
 
 TEST(Arrays, EachLayoutGivesTheSameLog) {
   for (const char* name : {"plain.npy", "fortran_big_single.npy", "records.npy", "dates.npy", "vectors.mat",
-                           "struct.mat", "matrix.mat", "v73.mat"}) {
+                           "struct.mat", "matrix.mat", "v73.mat", "titles.npy", "scope.mat"}) {
     SCOPED_TRACE(name);
     expect_sample(opening(name)());
   }
 }
 
+TEST(Arrays, SimulinkAndDspaceSignalsKeepTheirNamesAndClocks) {
+  for (const char* name : {"to_workspace.mat", "dspace.mat"}) {
+    const Series series = resample(small_problem(), opening(name)());
+    EXPECT_EQ(series.step, 0.25) << name;
+    EXPECT_EQ(series.values, (Matrix{{1.5, 4}, {-2.25, 5}, {3, -6}, {0.125, 7}})) << name;
+  }
+}
+
 TEST(Arrays, ColumnsMayBeChosen) {
+  expect_sample(opening("titles.npy", with_columns("Lift", "u"))());
+  expect_sample(opening("latin1.npy", with_columns("h\u00F6he", "u"))());
   expect_sample(opening("struct.mat", with_columns("rig.data.x", "u"))());
   expect_sample(opening("columns.mat", with_columns("y2", "z2"))());
   expect_sample(opening("plain.npy", with_columns("column2", "column3", {.period = 0.25}))());
@@ -57,6 +67,15 @@ TEST(Arrays, AFileCutShortIsNeverMisread) {
       }
     }
   }
+}
+
+TEST(Arrays, ATruncatedFileIsCalledSo) {
+  for (const char* name : {"v73.mat", "struct.mat", "records.npy"}) {
+    const std::string whole = bytes_of(name);
+    for (const size_t length : {whole.size() - 1, whole.size() - 30})
+      EXPECT_THAT([&] { read_text(whole.substr(0, length), small_problem(), name); }, fails_with("truncated")) << name;
+  }
+  EXPECT_THAT([] { read_text(bytes_of("v73.mat").substr(0, 300), small_problem(), "a.mat"); }, fails_with("truncated"));
 }
 
 TEST(Arrays, ADamagedVariableFailsItsChecksum) {

@@ -1,4 +1,4 @@
-// The init command.
+// The init command, and what commands do with files.
 #include "hjb/problem/problem_file.hpp"
 #include "support/support.hpp"
 
@@ -18,6 +18,21 @@ TEST(Init, PrintsADraftThatCoversEveryLog) {
   const Outcome refused = scratch.shell("hjb init a.csv --inputs volts");
   EXPECT_EQ(refused.status, 2);
   EXPECT_THAT(refused.err, HasSubstr("no column 'volts'"));
+}
+
+TEST(Commands, WriteOverTheirOwnOutputsOnly) {
+  const Scratch scratch;
+  const std::string all =
+      "hjb record $DATA/pendulum.toml --rows 3000 -o log.csv && "
+      "hjb solve $DATA/rtac_paper.toml --method paper --samples 1001 -o policy.json --report page.html && "
+      "hjb simulate $DATA/rtac_paper.toml policy.json --x0=0.1,0,0,0 --duration 1 -o run.csv && "
+      "hjb export policy.json -o law.h && hjb export policy.json -o law.py && hjb export policy.json -o law.m";
+  const Outcome twice = scratch.shell(all + " && " + all);
+  ASSERT_EQ(twice.status, 0) << twice.err;
+  const std::string log = scratch.read("log.csv");
+  EXPECT_EQ(
+      scratch.shell("hjb simulate $DATA/rtac_paper.toml policy.json --x0=0.1,0,0,0 --duration 1 -o log.csv").status, 2);
+  EXPECT_EQ(scratch.read("log.csv"), log);
 }
 
 }  // namespace

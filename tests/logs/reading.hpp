@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hjb/base/text.hpp"
-#include "hjb/logs/log.hpp"
+#include "hjb/logs/series.hpp"
 #include "support/support.hpp"
 
 namespace hjb::test {
@@ -25,17 +25,37 @@ inline auto reading(std::string content, Problem problem = small_problem()) {
   return [content = std::move(content), problem = std::move(problem)] { read_text(content, problem); };
 }
 
-inline std::vector<double> times(const Log& log) { return {log.time.begin(), log.time.end()}; }
+/// Of the fastest state, from the start of each run.
+inline std::vector<double> times(const Log& log) {
+  std::vector<double> all;
+  for (const logs::Recording& run : log.runs)
+    for (const double instant : run.signals[log.fastest].time) all.push_back(instant - run.span.low);
+  return all;
+}
 
-inline std::vector<double> column(const Log& log, Index k) {
-  return {log.values.col(k).begin(), log.values.col(k).end()};
+/// The readings of one signal.
+inline std::vector<double> column(const Log& log, size_t k) {
+  std::vector<double> all;
+  for (const logs::Recording& run : log.runs) std::ranges::copy(run.signals[k].values, std::back_inserter(all));
+  return all;
+}
+
+inline std::vector<double> column(const Series& series, Index k) {
+  return {series.values.col(k).begin(), series.values.col(k).end()};
 }
 
 inline std::vector<Index> lengths(const Log& log) {
   std::vector<Index> counts;
   counts.reserve(log.runs.size());
-  for (const Run& run : log.runs) counts.push_back(run.count);
+  for (const logs::Recording& run : log.runs) counts.push_back(static_cast<Index>(run.signals[log.fastest].size()));
   return counts;
+}
+
+/// `line(k)` for each k below `count`, under a header.
+std::string lines_of(const std::string& header, int count, const auto& line) {
+  std::string content = header + '\n';
+  for (int k = 0; k < count; ++k) content += line(k);
+  return content;
 }
 
 inline auto are_near(const std::vector<double>& expected, double tolerance = 1e-9) {

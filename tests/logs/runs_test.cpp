@@ -36,6 +36,9 @@ TEST(Time, MayBeWrittenInManyWays) {
       {"11:59:59.5 AM", "11:59:59.75 AM", "12:00:00 PM", "12:00:00.25 PM"},
       {"02-Jan-2024 08:00:00.000", "02-Jan-2024 08:00:00.250", "02-Jan-2024 08:00:00.500", "02-Jan-2024 08:00:00.750"},
       {"0 days 00:00:00", "0 days 00:00:00.250000", "0 days 00:00:00.500000", "0 days 00:00:00.750000"},
+      {"59:59.5", "59:59.75", "00:00.0", "00:00.25"},
+      {"23:59:59:500", "23:59:59:750", "00:00:00:000", "00:00:00:250"},
+      {"31.12.2023 23:59:59.5", "31.12.2023 23:59:59.75", "1.1.2024 0:00:00", "1.1.2024 0:00:00.25"},
       {"0 sec", "0.25 sec", "500 ms", "0.75s"}};
   for (const auto& stamps : forms) {
     SCOPED_TRACE(stamps[0]);
@@ -62,6 +65,52 @@ TEST(Time, TakesItsUnitFromTheProblemOrTheFile) {
   EXPECT_THAT(reading(ns), fails_with("set time_unit"));
 }
 
+TEST(Time, WholeNumbersAreNeverSilentlySeconds) {
+  const Log log = read_text(stamped("t,x,u", {"0", "999", "1998", "2997"}));
+  EXPECT_EQ(log.step, 999);
+  EXPECT_THAT(log.notes, ElementsAre(HasSubstr("time_unit")));
+  const std::string micros = stamped("timestamp,x,u", {"5000000", "5250000", "5500000", "5750000"});
+  EXPECT_THAT(reading(micros), fails_with("steps of 250000 and states no unit: under [log], set time_unit"));
+  expect_sample(read_text(micros, small_problem({.time_unit = "us"})));
+  EXPECT_THAT(read_text(micros, small_problem({.time_unit = "s"})).notes, IsEmpty());
+  // The step is the state's own, however near the other messages come.
+  EXPECT_THAT(reading("t,x,u\n0,1,\n1,,1\n2,,2\n4000,2,\n4001,,1\n4002,,2\n8000,3,\n"), fails_with("steps of 4000"));
+}
+
+TEST(Time, StampsMayLackSecondsOrHours) {
+  const auto step_of = [](const std::vector<std::string>& stamps, const LogFormat& format = {}) {
+    const Log log = read_text(stamped("t,x,u", stamps), small_problem(format));
+    EXPECT_THAT(lengths(log), ElementsAre(4)) << stamps[0];
+    return log.step;
+  };
+  EXPECT_EQ(step_of({"3/12/2026 23:58", "3/12/2026 23:59", "3/13/2026 0:00", "3/13/2026 0:01"}), 60);
+  EXPECT_EQ(step_of({"11:58 AM", "11:59 AM", "12:00 PM", "12:01 PM"}), 60);
+  EXPECT_EQ(step_of({"28-Feb-24", "29-Feb-24", "01-Mar-24", "02-Mar-24"}), 86'400);
+  EXPECT_EQ(step_of({"23:58", "23:59", "00:00", "00:01"}), 60);
+  EXPECT_EQ(step_of({"59:58", "59:59", "00:00", "00:01"}), 1);
+  const std::vector<std::string> unclear{"12:58", "12:59", "13:00", "13:01"};
+  EXPECT_THAT(reading(stamped("t,x,u", unclear)), fails_with("set time_unit"));
+  EXPECT_EQ(step_of(unclear, {.time_unit = "min"}), 60);
+  EXPECT_EQ(step_of(unclear, {.time_unit = "s"}), 1);
+}
+
+TEST(Time, DayAndMonthAreSettledByTheLogOrByAKey) {
+  const std::string unclear = stamped("t,x,u", {"01/04/2026", "01/05/2026", "01/06/2026", "01/07/2026"});
+  EXPECT_THAT(reading(unclear), fails_with("set date_order"));
+  EXPECT_EQ(read_text(unclear, small_problem({.date_order = "mdy"})).step, 86'400);
+  EXPECT_THAT(times(read_text(unclear, small_problem({.date_order = "dmy"}))),
+              ElementsAre(0, 30 * 86'400, 61 * 86'400, 91 * 86'400));
+  for (const auto& [day, next] :
+       {std::pair("3/4/26 ", "3/5/26 "), {"3/4/26 ", "4/4/26 "}, {"26.04.03 ", "26.04.04 "}}) {
+    const std::string log =
+        stamped("t,x,u", {text("{}23:58", day), text("{}23:59", day), text("{}0:00", next), text("{}0:01", next)});
+    EXPECT_THAT(times(read_text(log)), ElementsAre(0, 60, 120, 180)) << next;
+  }
+  EXPECT_THAT(reading(stamped("t,x,u", {"13/1/2026", "14/1/2026", "15/1/2026", "16/1/2026"}),
+                      small_problem({.date_order = "mdy"})),
+              fails_with("do not fit date_order"));
+}
+
 TEST(Time, APeriodStandsForStamps) {
   expect_sample(read_text("x,u\n1.5,4\n-2.25,5\n\n3,-6\n0.125,7\n", small_problem({.period = 0.25})));
   EXPECT_THAT(lengths(read_text("x,u\n1,1\n2,2\n,\n3,3\n4,4\n", small_problem({.period = 1}))), ElementsAre(2, 2));
@@ -71,7 +120,8 @@ TEST(Runs, StartWhereTimeGoesBackOrLeaps) {
   const Log log = read_times({5, 6, 7, 12, 13, 0, 1, 2, 3, 50, 51, 52, 99});
   EXPECT_THAT(times(log), ElementsAre(0, 1, 2, 7, 8, 0, 1, 2, 3, 0, 1, 2));
   EXPECT_THAT(lengths(log), ElementsAre(5, 4, 3));
-  EXPECT_THAT(log.notes, ElementsAre(HasSubstr("goes back"), HasSubstr("2 long gaps"), HasSubstr("1 run of a single")));
+  EXPECT_THAT(log.notes, ElementsAre(HasSubstr("whole numbers"), HasSubstr("goes back"), HasSubstr("2 long gaps"),
+                                     HasSubstr("1 reading taken alone")));
   EXPECT_THAT([] { read_times({3, 2, 1}); }, fails_with("time goes back"));
 }
 
@@ -84,13 +134,13 @@ TEST(Runs, StartWhereTheRunColumnChanges) {
 TEST(Runs, OfADuplicatedRowTheLastInputCounts) {
   const Log log = read_text("t,x,u\n0,1.5,4\n0,1.5,4\n0.25,-2.25,4\n0.25,-2.25,5\n0.5,3,-6\n0.75,0.125,7\n");
   expect_sample(log);
-  EXPECT_THAT(log.notes, has_note("2 duplicated rows"));
+  EXPECT_THAT(log.notes, has_note("4 duplicated readings"));
 }
 
 TEST(Runs, TwoStatesAtOneTimeAreNotTrusted) {
   const Log log = read_times({0, 1, 2, 2, 4, 5});
   EXPECT_THAT(column(log, 0), ElementsAre(0, 1, 4, 5));
-  EXPECT_THAT(lengths(log), ElementsAre(2, 2));
+  EXPECT_THAT(times(log), ElementsAre(0, 1, 4, 5));
 }
 
 TEST(Runs, ACoarseClockIsRefined) {
@@ -99,27 +149,27 @@ TEST(Runs, ACoarseClockIsRefined) {
       return std::vector<double>{std::floor((k + 37.3) * 1e-3 / tick) * tick, k < 500 ? 0.0 : k, 0};  // first at rest
     });
     ASSERT_THAT(lengths(log), ElementsAre(3000));
-    EXPECT_NEAR(log.time[2999], 2.999, 0.1 * tick);
-    EXPECT_NEAR(log.time[1], 1e-3, 1e-5);
+    EXPECT_NEAR(times(log)[2999], 2.999, 0.1 * tick);
+    EXPECT_NEAR(times(log)[1], 1e-3, 1e-5);
   }
   // The rate changes, so no line fits, and the partial ticks at the ends go.
   const Log uneven = read_times({0, 1, 2, 3, 4, 5, 6, 6, 6, 6, 7, 7, 7, 7, 8, 8, 8, 8, 9, 9});
   EXPECT_THAT(times(uneven), are_near({0, 1, 2, 3, 4, 5, 5.25, 5.5, 5.75, 6, 6.25, 6.5, 6.75, 7, 7.25, 7.5, 7.75}));
 }
 
-TEST(Runs, AlwaysCoverTheRowsWithRisingTime) {
+TEST(Runs, AlwaysHaveRisingTimeAndKeepTheOrderOfTheRows) {
   EXPECT_PROPERTY([] {
     const auto steps = *rc::gen::container<std::vector<int>>(rc::gen::element(0, 0, 1, 1, 1, 1, 2, 50, -9, 1000));
-    std::vector<double> t{-9e3, -8e3, std::nan("")};
+    std::vector<double> t{-1000.1, -1000, -999.9, std::nan("")};
     for (double now = 0; const int step : steps) t.push_back(step == 1000 ? kInfinity : now += step / 10.0);
     const Log log = read_times(t);
-    Index next = 0;
-    for (const hjb::Run& run : log.runs) {
-      RC_ASSERT(run.first == next && run.count >= 2 && log.time[run.first] == 0);
-      for (++next; next < run.first + run.count; ++next)
-        RC_ASSERT(log.time[next] > log.time[next - 1] && log.values(next, 0) > log.values(next - 1, 0));
+    for (const logs::Recording& run : log.runs) {
+      const logs::Signal& x = run.signals[0];
+      RC_ASSERT(x.size() >= 2U);
+      RC_ASSERT(std::ranges::adjacent_find(x.time, std::greater_equal()) == x.time.end());
     }
-    RC_ASSERT(next == log.time.size() && log.time.allFinite());
+    RC_ASSERT(std::ranges::is_sorted(column(log, 0)));
+    RC_ASSERT(resample(small_problem(), log).values.allFinite());
   });
 }
 
@@ -136,7 +186,7 @@ TEST(Sources, AreScaledAndPooled) {
   EXPECT_THAT(one.notes, has_note("c.csv: it has no two usable rows"));
   EXPECT_THAT(both.has_column, ElementsAre(true, false));
   EXPECT_THAT(column(both, 0), ElementsAre(2, 4, 6, 8));
-  EXPECT_THAT(column(both, 1), ElementsAre(0, 0, 0, 0));
+  EXPECT_THAT(column(resample(problem, both), 1), ElementsAre(0, 0, 0, 0));
   EXPECT_THAT(column(both, 2), ElementsAre(-9, -1, 0, 0));
   EXPECT_THAT(lengths(both), ElementsAre(2, 2));
   problem.states[1].column = "speed";

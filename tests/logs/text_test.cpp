@@ -1,7 +1,10 @@
 // Delimited text in the forms that loggers, MATLAB, pandas, R and spreadsheets write.
 #include <rapidcheck.h>
 
+#include <utility>
+
 #include "hjb/base/limits.hpp"
+#include "hjb/logs/sources.hpp"
 #include "logs/reading.hpp"
 
 namespace hjb::test {
@@ -50,6 +53,8 @@ TEST(Text, EachFormGivesTheCleanLog) {
       "%t,x,u\n" + kRows,
       "t,x,u\ns,m,V\n" + kRows,
       "t,x,u\n[s],1,N m\n" + kRows,
+      "Time,x,u\n,x,u\nSample time,Lift,Drive\nTag,LI-101,FC 2\n,,\ns,MM,V\n" + kRows,
+      "t,x,u\n" + replaced(std::string(40, '\n'), "\n", "Remark,none,of note\n") + kRows,
       "t x u\n--- --- ---\n" + blanks,
       "Time (s),X [m],U\n" + kRows,
       "time [s] x [m] u [V]\n" + blanks,
@@ -77,7 +82,10 @@ TEST(Text, WhatIsAmbiguousOrWrongIsNamed) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "is empty"},
       {"t,x,u\n", "no two usable rows"},
-      {kRows, "has no header: add a line that names its columns, such as t,x,u"},
+      {rows_ending("1"), "4 columns without names, but the problem needs 3: time, x, u"},
+      {"a b c d\n" + replaced(kRows, ",", " "), "has no header: add a line that names its columns, such as t,x,u"},
+      {"a,b,c\n" + kRows, "line 1: there is no column 'x'"},
+      {"t,x,u\nnoon,1,2\ndusk,1,2\n", "line 2: 'noon' in column 't'"},
       {"Title\nt,xx,u\n" + kRows, "line 2: there is no column 'x'"},
       {"stamp,x,u\n" + kRows, "no column is named t or time"},
       {"t,x,u,x\n" + rows_ending("1"), "both 'x' and 'x'"},
@@ -110,12 +118,30 @@ TEST(Text, ExactNamesComeBeforeOtherCases) {
   EXPECT_THAT(reading(kClean, problem), fails_with("no column 'X'"));
 }
 
-TEST(Text, MissingValuesSplitARunAndAreCounted) {
-  for (const std::string missing : {"", "NA", "NaN", "nan", "-nan(ind)", "#N/A", "null", "inf", "1e999", "\"\""}) {
+TEST(Text, AMissingReadingIsCountedAndDoesNotEndTheRun) {
+  for (const std::string missing :
+       {"", "NA", "NaN", "nan", "-nan(ind)", "#N/A", "null", "inf", "1e999", "\"\"", "Bad"}) {
     const Log log = read_text(text("{}1,{},0\n1.25,8,0\n1.5,9,0\n", kClean, missing));
-    EXPECT_THAT(lengths(log), ElementsAre(4, 2)) << missing;
-    EXPECT_THAT(log.notes, has_note("dropped 1 row with missing values (1 in 'x')"));
+    EXPECT_THAT(times(log), ElementsAre(0, 0.25, 0.5, 0.75, 1.25, 1.5)) << missing;
+    EXPECT_THAT(log.notes, has_note("'x' has no reading in 1 of 7 rows"));
   }
+}
+
+TEST(Text, SettingsBelowTheHeaderAreNeitherSamplesNorUnits) {
+  const Log log = read_text("t,x,u\nMin,-10,0\nSample interval,0.25,0.25\n,1,1\n" + kRows);
+  expect_sample(log);
+  EXPECT_THAT(log.notes, ElementsAre(HasSubstr("3 rows of settings")));
+}
+
+TEST(Text, WithoutAHeaderIsABareMatrix) {
+  for (const std::string& rows :
+       {kRows, "# from the second rig\n" + replaced(kRows, ",", "  "), replaced(replaced(kRows, ",", ";"), ".", ",")}) {
+    const Log log = read_text(rows);
+    expect_sample(log);
+    EXPECT_THAT(log.notes, has_note("taken as time, x, u"));
+  }
+  expect_sample(read_text(rows_starting("9"),
+                          {.states = {{"x", "column3"}}, .inputs = {{"u", "column4"}}, .log = {.time = "column2"}}));
 }
 
 TEST(Text, AnIncompleteLineSplitsARun) {
@@ -163,9 +189,11 @@ TEST(Text, WrittenTablesReadBackExactly) {
     const Scratch scratch;
     const Path path = scratch / (as_npy ? "log.npy" : "log.csv");
     write_table(path, {"t", problem.states[0].column, "u"}, table);
-    const Log log = read_logs(problem, {path});
-    RC_ASSERT(log.time.size() == table.rows());
-    RC_ASSERT((log.time == table.col(0) && log.values == table.rightCols(2)));
+    const logs::Table read = logs::read_tables(path, {.signals = {{problem.states[0].column}, {"u"}}}).at(0);
+    RC_ASSERT(std::cmp_equal(read.rows, table.rows()));
+    RC_ASSERT(to_vector(read.time.values) == table.col(0));
+    RC_ASSERT(to_vector(read.signals[0].values) == table.col(1));
+    RC_ASSERT(to_vector(read.signals[1].values) == table.col(2));
   });
 }
 

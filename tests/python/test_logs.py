@@ -78,7 +78,8 @@ def test_missing_values_of_every_kind_are_dropped(solve, frame):
     expected = pytest.approx(solve(frame.assign(angle=frame.angle.mask(lost))), rel=1e-5)
     assert solve(frame.assign(angle=frame.angle.astype("Float64").mask(lost))) == expected
     assert solve(frame.assign(angle=frame.angle.astype(object).mask(lost, pd.NA))) == expected
-    assert solve(frame.assign(t=(EPOCH + durations(frame)).mask(lost))) == expected
+    without_rows = pytest.approx(solve(frame[~lost]), rel=1e-5)
+    assert solve(frame.assign(t=(EPOCH + durations(frame)).mask(lost))) == without_rows
     assert solve(dict(frame.items()) | {"angle": np.ma.array(frame.angle.mask(lost, 99), mask=lost)}) == expected
 
 

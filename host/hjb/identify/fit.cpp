@@ -242,7 +242,7 @@ class Search {
 std::vector<std::string> describe(const Fit& fit, const Problem& asked, const Log& log) {
   const Series& series = fit.data->series();
   std::vector<std::string> notes{
-      text("{} rows in {}, at steps of {:.4g} s", log.values.rows(), counted(log.runs.size(), "run"), series.step)};
+      text("{} rows in {}, at steps of {:.4g} s", log.readings(), counted(log.runs.size(), "run"), series.step)};
   notes.insert(notes.end(), log.notes.begin(), log.notes.end());
   const auto long_enough = std::ranges::count_if(
       series.runs, [&](const Run& run) { return run.count > fit.shape.steps + std::abs(fit.shape.delay); });
@@ -269,7 +269,6 @@ std::vector<std::string> describe(const Fit& fit, const Problem& asked, const Lo
 }  // namespace
 
 Fit fit_model(const Context& context, const Problem& problem, Log log) {
-  drop_glitches(problem, log);
   Fit fit = Search(context, problem, log).run();
   fit.notes = describe(fit, problem, log);
   return fit;

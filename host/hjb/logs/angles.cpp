@@ -7,6 +7,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/logs/headings.hpp"
+#include "hjb/logs/units.hpp"
 
 namespace hjb::logs {
 namespace {
@@ -17,6 +18,7 @@ double wrapped(double angle) { return std::abs(angle) <= kPi ? angle : std::rema
 
 /// What tells degrees from radians. Size alone does not: an angle in radians may be unwrapped, or whole turns away.
 struct Motion {
+  double readings = 0;
   double low = kInfinity, high = -kInfinity, mean = 0;
   double wide_steps = 0;  // the share of steps above a radian, modulo a turn
   bool wraps_at_turn = false, wraps_at_360 = false;
@@ -24,21 +26,25 @@ struct Motion {
   /// From 0 to 1: how much the speed depends on the angle modulo a turn, as it does under gravity.
   double periodicity = 0;
 
-  Motion(const std::vector<double>& angle, const std::vector<Run>& runs) {
+  explicit Motion(const std::vector<Signal>& angle) {
     std::complex<double> phase;
     double weights = 0;
-    for (const Run& run : runs) {
-      const auto x = Vector::Map(&angle[run.first], run.count);
+    for (const Signal& part : angle) readings += static_cast<double>(part.size());
+    for (const Signal& part : angle) {
+      if (part.size() == 0) continue;
+      const auto x = Vector::Map(part.values.data(), std::ssize(part.values));
       const double middle = x.mean();
-      low = std::min(low, x.minCoeff()), high = std::max(high, x.maxCoeff());
-      mean += x.sum() / angle.size();
+      low = std::min(low, x.minCoeff());
+      high = std::max(high, x.maxCoeff());
+      mean += x.sum() / readings;
       int side = 0, crossings = 0;
-      for (Index k = 1; k < run.count; ++k) {
+      for (Index k = 1; k < x.size(); ++k) {
         const double jump = x[k] - x[k - 1], step = wrapped(jump);
-        wide_steps += (std::abs(step) > 1) / static_cast<double>(angle.size());
+        wide_steps += (std::abs(step) > 1) / readings;
         wraps_at_turn |= std::abs(std::abs(jump) - 2 * kPi) < 0.5;
         wraps_at_360 |= std::abs(std::abs(jump) - 350) <= 10 && std::max(std::abs(x[k]), std::abs(x[k - 1])) <= 360;
-        phase += std::polar(step * step, x[k] - step / 2), weights += step * step;
+        phase += std::polar(step * step, x[k] - step / 2);
+        weights += step * step;
         if (const int now = (x[k] > middle + kPi) - (x[k] < middle - kPi); now != 0)
           crossings += now == -std::exchange(side, now);
       }
@@ -49,21 +55,24 @@ struct Motion {
 };
 
 /// Whether the logs fill the state's range if they are in degrees, and mostly miss it if they are in radians.
-bool fits_range_as_degrees(const State& state, const std::vector<double>& angle, const Motion& motion) {
+bool fits_range_as_degrees(const State& state, const std::vector<Signal>& angle, const Motion& motion) {
   if (!state.range) return false;
   const auto share_inside = [&](double unit) {
     const auto inside = [&](double x) {
       return state.range->contains(state.setpoint + wrapped(x * unit - state.setpoint));
     };
-    return std::ranges::count_if(angle, inside) / static_cast<double>(angle.size());
+    double count = 0;
+    for (const Signal& part : angle) count += static_cast<double>(std::ranges::count_if(part.values, inside));
+    return count / motion.readings;
   };
   return 3 * (motion.high - motion.low) * kDegree > state.range->high - state.range->low &&
          share_inside(kDegree) > 0.9 && share_inside(1) < 0.5;
 }
 
 /// Why the numbers are degrees; empty if they may be radians.
-std::string sign_of_degrees(const State& state, const std::vector<double>& angle, const std::vector<Run>& runs) {
-  const Motion motion(angle, runs);
+std::string sign_of_degrees(const State& state, const std::vector<Signal>& angle) {
+  const Motion motion(angle);
+  if (motion.readings == 0) return "";
   const double span = motion.high - motion.low;
   const bool is_radians = motion.periodicity > 0.1 || std::max(-motion.low, motion.high) > 720;
   if (motion.wraps_at_360) return "it jumps by 360";
@@ -80,7 +89,7 @@ std::string sign_of_degrees(const State& state, const std::vector<double>& angle
 
 bool is_near(double value, double target) { return std::abs(value / target - 1) < 0.01; }
 
-void check_stated_unit(const State& state, const Column& column, const std::string& place) {
+void check_stated_unit(const State& state, const Label& column, const std::string& place) {
   static const std::map<AngleUnit, std::pair<const char*, const char*>> mends{
       {AngleUnit::degrees, {"degrees", "pi/180"}},
       {AngleUnit::turns, {"turns", "2*pi"}},
@@ -93,34 +102,17 @@ void check_stated_unit(const State& state, const Column& column, const std::stri
                           state.name, mend->second.second));
 }
 
-}  // namespace
-
-RateFit fit_rate(const Table& table, const std::vector<Run>& runs, int signal, int rate, bool is_angle) {
-  const std::vector<double>&t = table.time.values, &x = table.signals[signal].values, &v = table.signals[rate].values;
-  constexpr Index kStretch = 8;  // rows, over which noise averages out
-  double xx = 0, xv = 0, vv = 0;
-  for (const Run& run : runs) {
-    for (Index first = run.first + 1, end = run.first + run.count; first < end; first += kStretch) {
-      double change = 0, integral = 0;
-      for (Index k = first; k < std::min(first + kStretch, end); ++k) {
-        change += is_angle ? wrapped(x[k] - x[k - 1]) : x[k] - x[k - 1];
-        integral += (v[k] + v[k - 1]) / 2 * (t[k] - t[k - 1]);
-      }
-      xx += change * change, xv += change * integral, vv += integral * integral;
-    }
-  }
-  return xx > 0 && vv > 0 ? RateFit{xv / vv, xv / std::sqrt(xx) / std::sqrt(vv)} : RateFit();
-}
-
-void require_radians(const Problem& problem, const Table& table, const std::vector<Run>& runs) {
-  const auto place = [&](int i) { return text("{}: column '{}'", table.name, printable(table.signals[i].heading)); };
+/// For the runs of one origin.
+void check_angles(const Problem& problem, std::span<const Recording> runs) {
+  const Origin& origin = *runs.front().origin;
+  const auto place = [&](int i) { return text("{}: column '{}'", origin.name, printable(origin.columns[i].heading)); };
   for (int i = 0; i < problem.state_count(); ++i) {
     const State& state = problem.states[i];
-    const Column& column = table.signals[i];
+    const Label& column = origin.columns[i];
     if (!state.angle || !column.is_present()) continue;
     check_stated_unit(state, column, place(i));
-    if (std::abs(state.scale) != 1 || stated_angle_unit(column) == AngleUnit::radians || runs.empty()) continue;
-    if (const std::string sign = sign_of_degrees(state, column.values, runs); !sign.empty())
+    if (std::abs(state.scale) != 1 || stated_angle_unit(column) == AngleUnit::radians) continue;
+    if (const std::string sign = sign_of_degrees(state, signals_of(runs, i)); !sign.empty())
       throw InputError(
           text("{} seems to be in degrees: {}. Angles are in radians, so give '{}' scale = \"pi/180\". If "
                "it is in radians, add [rad] to its heading",
@@ -129,16 +121,53 @@ void require_radians(const Problem& problem, const Table& table, const std::vect
   for (int i = 0; i < problem.state_count(); ++i) {
     const State& rate = problem.states[i];
     const int base = problem.find_state(rate.rate_of);
-    if (base < 0 || !problem.states[base].angle || !table.signals[i].is_present()) continue;
-    check_stated_unit(rate, table.signals[i], place(i));
-    if (!table.signals[base].is_present()) continue;
-    const RateFit fit = fit_rate(table, runs, base, i, true);
+    if (base < 0 || !problem.states[base].angle || !origin.columns[i].is_present()) continue;
+    check_stated_unit(rate, origin.columns[i], place(i));
+    if (!origin.columns[base].is_present()) continue;
+    const RateFit fit = fit_rate(runs, base, i, true);
     for (const auto& [culprit, factor] : {std::pair(i, fit.slope / kDegree), {base, fit.slope * kDegree}})
       if (fit.correlation > 0.7 && factor > 0.7 && factor < 1.3)
         throw InputError(
             text("{} seems to be in degrees: it is about 57 times too large for '{}' to be the rate of "
                  "'{}'. Give '{}' scale = \"pi/180\"",
                  place(culprit), rate.name, rate.rate_of, problem.states[culprit].name));
+  }
+}
+
+}  // namespace
+
+RateFit fit_rate(std::span<const Recording> runs, size_t signal, size_t rate, bool is_angle) {
+  constexpr size_t kStretch = 8;  // readings, over which noise averages out
+  double xx = 0, xv = 0, vv = 0;
+  for (const Recording& run : runs) {
+    const std::span<const double> t = run.signals[signal].time;
+    const std::span<const double> x = run.signals[signal].values;
+    const Signal& v = run.signals[rate];
+    size_t next = 0;
+    const auto rate_at = [&](double instant) {  // the first reading from then on
+      while (next + 1 < v.size() && v.time[next] < instant) ++next;
+      return v.values[next];
+    };
+    for (size_t first = 1; first < x.size() && v.size() > 0; first += kStretch) {
+      double change = 0, integral = 0;
+      for (size_t k = first; k < std::min(first + kStretch, x.size()); ++k) {
+        change += is_angle ? wrapped(x[k] - x[k - 1]) : x[k] - x[k - 1];
+        const double before = rate_at(t[k - 1]);
+        integral += (before + rate_at(t[k])) / 2 * (t[k] - t[k - 1]);
+      }
+      xx += change * change;
+      xv += change * integral;
+      vv += integral * integral;
+    }
+  }
+  return xx > 0 && vv > 0 ? RateFit{xv / vv, xv / std::sqrt(xx) / std::sqrt(vv)} : RateFit();
+}
+
+void require_radians(const Problem& problem, const Recordings& runs) {
+  for (auto first = runs.begin(); first != runs.end();) {
+    const auto end = std::find_if(first, runs.end(), [&](const Recording& run) { return run.origin != first->origin; });
+    check_angles(problem, {first, end});
+    first = end;
   }
 }
 

@@ -1,8 +1,7 @@
 // Catching angles, and their rates, that are not in radians.
 #pragma once
 
-#include "hjb/logs/log.hpp"
-#include "hjb/logs/table.hpp"
+#include "hjb/logs/signal.hpp"
 
 namespace hjb::logs {
 
@@ -11,10 +10,10 @@ struct RateFit {
   double slope = 0, correlation = 0;
 };
 
-RateFit fit_rate(const Table& table, const std::vector<Run>& runs, int signal, int rate, bool is_angle);
+RateFit fit_rate(std::span<const Recording> runs, size_t signal, size_t rate, bool is_angle);
 
 /// Throws InputError, with the `scale` that mends it, if the file's units or its numbers say that an angle or its rate
-/// is not in radians. The table is already scaled and cut into runs.
-void require_radians(const Problem& problem, const Table& table, const std::vector<Run>& runs);
+/// is not in radians.
+void require_radians(const Problem& problem, const Recordings& runs);
 
 }  // namespace hjb::logs

@@ -6,46 +6,55 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/logs/locate.hpp"
 
 namespace hjb::logs {
 namespace {
 
-Positions in_order(const Arrays& arrays, const Request& request) {
-  Positions positions;
-  std::vector<std::string> order;
-  const auto next = [&](const std::string& name) { return order.push_back(name), static_cast<int>(order.size()) - 1; };
-  if (request.time) positions.time = next("time");
-  for (const Wanted& signal : request.signals) positions.signals.push_back(next(signal.heading));
-  if (!request.run.empty()) positions.run = next(request.run);
-  if (order.size() != arrays.columns.size())
-    throw InputError(
-        text("{} has {} without names, but the problem needs {}: {}. Save those, with a row for each "
-             "sample, or choose among them with column = \"column2\"",
-             arrays.name, counted(arrays.columns.size(), "column"), order.size(), join(order)));
-  return positions;
-}
-
-Positions find_columns(const Arrays& arrays, const std::vector<Heading>& headings, const Request& request) {
-  const auto is_numbered = [&](const Wanted& s) { return std::ranges::count(headings, s.heading, &Heading::text) > 0; };
-  if (arrays.is_plain && std::ranges::none_of(request.signals, is_numbered)) return in_order(arrays, request);
+std::vector<Table> find_columns(const Arrays& arrays, const Request& request) {
+  if (arrays.is_plain) return locate_in_order(arrays.headings(), request, arrays.name);
   try {
-    return locate(headings, request, arrays.name);
+    return locate(arrays.headings(), request, arrays.name);
   } catch (const InputError& error) {
     throw InputError(error.what() + arrays.remark);
   }
 }
 
-/// The rows at which a run column changes. NaN changes nothing.
-std::vector<size_t> changes(const Array& labels) {
-  std::vector<size_t> rows;
-  const char* last = nullptr;
-  for (size_t row = 0; row < labels.count; ++row) {
-    const char* label = labels.data + row * labels.stride;
-    if (labels.load && std::isnan(labels.load(label))) continue;
-    if (last && std::memcmp(label, last, labels.element_bytes) != 0) rows.push_back(row);
-    last = label;
+/// The number of rows, once the table's columns are known to be numbers of one length.
+size_t checked_length(const Arrays& arrays, const Table& table) {
+  std::vector<int> positions{table.time.position};
+  for (const Column& signal : table.signals) positions.push_back(signal.position);
+  positions.push_back(table.run.position);
+  std::erase(positions, -1);
+  const Array& first = arrays.columns[positions[0]];
+  for (const int k : positions) {
+    const Array& column = arrays.columns[k];
+    if (!column.load && k != table.run.position)
+      throw InputError(text("{}: '{}' does not hold real numbers", arrays.name, printable(column.heading.text)));
+    if (column.count != first.count)
+      throw InputError(text("{}: '{}' has {} but '{}' has {}: save a time vector for each, such as t_x for x",
+                            arrays.name, printable(first.heading.text), counted(first.count, "sample"),
+                            printable(column.heading.text), column.count));
   }
-  return rows;
+  return first.count;
+}
+
+void fill(Table& table, const Arrays& arrays) {
+  const size_t count = checked_length(arrays, table);
+  const char* run = nullptr;
+  for (size_t row = 0; row < count; ++row) {
+    if (table.run.is_present()) {
+      const Array& labels = arrays.columns[table.run.position];
+      const char* label = labels.data + row * labels.stride;
+      const bool is_given = !labels.load || !std::isnan(labels.load(label));
+      if (is_given && run && std::memcmp(label, run, labels.element_bytes) != 0) table.start_run();
+      if (is_given) run = label;
+    }
+    const auto value_in = [&](const Label& column) { return arrays.columns[column.position].at(row); };
+    table.add_row(table.time.is_present() ? value_in(table.time) : 0,
+                  [&](size_t k) { return value_in(table.signals[k]); });
+    if (row + 1 == kRowsToEstimate) table.reserve(1.01 * count / kRowsToEstimate);
+  }
 }
 
 }  // namespace
@@ -59,43 +68,21 @@ void Arrays::add(Array column) {
 
 void Arrays::add_plain(Array column) {
   is_plain = true;
-  column.heading = Heading(text("column{}", columns.size() + 1));
+  column.heading = numbered_heading(columns.size());
   add(std::move(column));
 }
 
-Table read_arrays(const Arrays& arrays, const Request& request) {
-  std::vector<Heading> headings;
-  headings.reserve(arrays.columns.size());
-  for (const Array& column : arrays.columns) headings.push_back(column.heading);
-  const Positions positions = find_columns(arrays, headings, request);
-  Table table = empty_table(arrays.name, headings, positions);
+Headings Arrays::headings() const {
+  Headings all;
+  all.reserve(columns.size());
+  for (const Array& column : columns) all.push_back(column.heading);
+  return all;
+}
 
-  const Array* first = nullptr;
-  const auto checked = [&](int k, bool numeric) -> const Array& {
-    const Array& column = arrays.columns[k];
-    if (!first) first = &column, table.rows = column.count;
-    if (numeric && !column.load)
-      throw InputError(text("{}: '{}' does not hold real numbers", arrays.name, printable(column.heading.text)));
-    if (column.count != first->count)
-      throw InputError(text("{}: '{}' has {} but '{}' has {}: log them at the same times", arrays.name,
-                            printable(first->heading.text), counted(first->count, "sample"),
-                            printable(column.heading.text), column.count));
-    return column;
-  };
-  if (positions.time >= 0) {
-    const Array& time = checked(positions.time, true);
-    table.time.values.reserve(time.count);
-    for (size_t row = 0; row < time.count; ++row) table.add_time(time.load(time.data + row * time.stride));
-  }
-  for (size_t i = 0; i < table.signals.size(); ++i) {
-    if (positions.signals[i] < 0) continue;
-    const Array& signal = checked(positions.signals[i], true);
-    std::vector<double>& values = table.signals[i].values;
-    values.reserve(signal.count);
-    for (size_t row = 0; row < signal.count; ++row) values.push_back(signal.load(signal.data + row * signal.stride));
-  }
-  if (positions.run >= 0) table.starts = changes(checked(positions.run, false));
-  return table;
+std::vector<Table> read_arrays(const Arrays& arrays, const Request& request) {
+  std::vector<Table> tables = find_columns(arrays, request);
+  for (Table& table : tables) fill(table, arrays);
+  return tables;
 }
 
 }  // namespace hjb::logs

@@ -27,6 +27,8 @@ struct Array {
   const char* data = nullptr;
   size_t count = 0, stride = 0, element_bytes = 0;
   Load load = nullptr;  // null unless it holds real numbers
+
+  long double at(size_t row) const { return load(data + row * stride); }
 };
 
 struct Arrays {
@@ -40,13 +42,15 @@ struct Arrays {
   void add(Array column);
   /// Adds a column of a plain matrix, under the name column1, column2, ...
   void add_plain(Array column);
+
+  Headings headings() const;
 };
 
 /// These throw InputError for a damaged file.
 Arrays open_npy(const Path& path);
 Arrays open_mat(const Path& path);
 
-/// A plain matrix holds time, then the signals, unless the request names its columns by their numbers.
-Table read_arrays(const Arrays& arrays, const Request& request);
+/// A table for each clock.
+std::vector<Table> read_arrays(const Arrays& arrays, const Request& request);
 
 }  // namespace hjb::logs

@@ -1,4 +1,4 @@
-// The text of a cell as a number or a time.
+// The text of a cell as a number.
 #pragma once
 
 #include <charconv>
@@ -10,21 +10,14 @@ namespace hjb::logs {
 /// Reads the cells of one file. Either a point or a comma may be its decimal mark, so this keeps the evidence.
 class CellParser {
  public:
-  // These return false for text, and give NaN for a missing value such as an empty cell or NA. (Returning an optional
-  // costs a fifth of the time to read a file.)
-
+  /// Returns false for text, and gives NaN for a missing value such as an empty cell or NA. (Returning an optional
+  /// costs a fifth of the time to read a file.)
   bool read_number(std::string_view cell, double& value) {
     const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
     if (error != std::errc() || end != cell.data() + cell.size()) return read_unusual_number(cell, value);
     if (with_point_.empty() && cell.find('.') != std::string_view::npos) with_point_ = cell;
     return true;
   }
-
-  /// A number, with all the digits of an epoch time; or in seconds: "0.5 sec", ISO 8601, or a time of day.
-  bool read_time(std::string_view cell, long double& value);
-
-  /// Whether a time carried its own unit, and so is in seconds.
-  bool saw_seconds() const { return saw_seconds_; }
 
   /// Why the numbers so far could mean something else in a file with this separator; empty if they cannot.
   std::string doubt(char separator) const;
@@ -34,13 +27,8 @@ class CellParser {
 
   std::string with_point_, with_comma_;  // the first such cells
   bool comma_is_decimal_ = false;        // some cell cannot be read as having a thousands separator
-  bool saw_seconds_ = false;
 };
 
-/// Whether a cell is a number or a time.
-bool is_number(std::string_view cell);
-
-/// Whether it is neither that nor a missing value.
-bool is_text(std::string_view cell);
+bool means_missing(std::string_view cell);
 
 }  // namespace hjb::logs

@@ -6,8 +6,9 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/logs/cells.hpp"
 #include "hjb/logs/header.hpp"
+#include "hjb/logs/locate.hpp"
+#include "hjb/logs/stamps.hpp"
 
 namespace hjb::logs {
 namespace {
@@ -20,56 +21,82 @@ class Reader {
       : request_(request),
         lines_(path),
         header_(find_header(lines_, request)),
-        positions_(locate(header_.headings, request, text("{}, line {}", lines_.name(), header_.line))),
-        table_(empty_table(lines_.name(), header_.headings, positions_)),
+        tables_(header_.tables(request, lines_.name())),
+        stamps_(tables_.size()),
         row_(request.signals.size()) {
     std::error_code error;
     if (const auto size = std::filesystem::file_size(path, error); !error) file_bytes_ = size;
   }
 
-  Table read() && {
-    if (header_.has_rows) learn_layout();
-    for (bool more = header_.has_rows; more; more = lines_.next()) read_line();
+  std::vector<Table> read() && {
+    learn_layout();
+    lines_.rewind(header_.first_row);
+    lines_.stop_keeping();
+    while (lines_.next()) read_line();
     if (const std::string doubt = parser_.doubt(header_.separator); !doubt.empty())
-      throw InputError(text("{}: {}; save it with decimal points and no thousands separators", table_.name, doubt));
-    if (parser_.saw_seconds()) table_.time.unit = "s";
+      throw InputError(text("{}: {}; save it with decimal points and no thousands separators", lines_.name(), doubt));
+    if (header_.is_numbered() && tables_[0].headings != texts_of(header_.headings))
+      note(text("it has no header, so its columns are taken as {}", join(tables_[0].headings)));
+    if (header_.settings > 0) note(text("skipped {} of settings below the header", counted(header_.settings, "row")));
     if (incomplete_ > 0)
-      table_.notes.push_back(text("dropped {} commented out or short of the header's {} cells, first at line {}",
-                                  counted(incomplete_, "line"), header_.headings.size(), first_incomplete_));
-    return std::move(table_);
+      note(text("dropped {} commented out or short of the header's {} cells, first at line {}",
+                counted(incomplete_, "line"), header_.headings.size(), first_incomplete_));
+    return std::move(tables_);
   }
 
  private:
   [[noreturn]] void fail(std::string_view cause) const {
-    throw InputError(text("{}, line {}: {}", table_.name, lines_.number(), cause));
+    throw InputError(text("{}, line {}: {}", lines_.name(), lines_.number(), cause));
   }
+
+  void note(std::string words) { tables_[0].notes.push_back(std::move(words)); }
 
   /// From the first row: whether rows start with an index that has no heading, and how many cells make a row whole.
   void learn_layout() {
+    for (const Table& table : tables_) {
+      last_wanted_ = std::max({last_wanted_, table.time.position, table.run.position});
+      for (const Column& signal : table.signals) last_wanted_ = std::max(last_wanted_, signal.position);
+    }
+    // Remarks at the end of a row are often left out. Between blanks, a cell left out moves the rest.
+    const size_t width = header_.headings.size();
+    whole_ = header_.separator == kBlanks ? width : last_wanted_ + 1;
+    lines_.rewind(header_.first_row);
+    if (!lines_.next()) return;
     const std::string_view line = lines_.line();
     split(line, header_.separator, cells_);
-    const size_t width = header_.headings.size();
     has_index_ = cells_.size() == width + 1 && !cells_.back().empty() && (cells_[0] == "0" || cells_[0] == "1") &&
                  (header_.is_indented || (line.starts_with('"') && !line.ends_with('"')));
     if (has_index_) cells_.erase(cells_.begin());
-    last_wanted_ = std::max(positions_.time, positions_.run);
-    for (const int k : positions_.signals) last_wanted_ = std::max(last_wanted_, k);
-    // Remarks at the end of a row are often left out. Between blanks, a cell left out moves the rest.
-    whole_ = header_.separator == kBlanks ? width : last_wanted_ + 1;
     for (size_t k = whole_; k < std::min(width, cells_.size()); ++k)
       if (is_number(cells_[k])) whole_ = k + 1;
+    omits_empty_cells_ = header_.separator != kBlanks && (request_.lenient || has_many_short_rows());
+  }
+
+  /// Some loggers end a row at its last reading. Rows that a fault has cut short are rare.
+  bool has_many_short_rows() {
+    constexpr size_t kSampledRows = 100;
+    constexpr size_t kFewestShort = 10;
+    size_t short_rows = 0;
+    for (size_t k = 0; k < kSampledRows && lines_.bytes_read() < 2 * limits::kLogPreambleBytes && lines_.next(); ++k) {
+      split(lines_.line(), header_.separator, cells_);
+      short_rows += cells_.size() > 1 && cells_.size() < whole_ && is_number(cells_.back());
+    }
+    return short_rows >= kFewestShort;
   }
 
   void read_line() {
     const bool is_remark = is_comment(lines_.line());
     if (split(lines_.line(), header_.separator, cells_) == Quoting::unclosed && !is_remark) join_quoted_lines();
     if (has_index_ && !cells_.empty()) cells_.erase(cells_.begin());
+    if (omits_empty_cells_ && cells_.size() > 1 && cells_.size() < whole_ && lines_.has_line_end() &&
+        is_number(cells_.back()))
+      cells_.resize(whole_);
     if (std::ranges::all_of(cells_, &std::string_view::empty)) {
-      if (cells_.size() > 1 && !request_.time) start_run();  // without time stamps, it may stand for a sample
+      if (cells_.size() > 1 && !request_.has_clock()) ++tables_[0].rows;  // it stands for a sample without readings
     } else if (is_remark) {
       if (!restates_header() && has_numbers()) drop_incomplete();
     } else if (!lines_.has_line_end() && is_cut_short()) {
-      table_.notes.push_back(text("dropped line {}, the last, which is cut short", lines_.number()));
+      note(text("dropped line {}, the last, which is cut short", lines_.number()));
     } else if (cells_.size() < whole_) {
       if (!restates_header()) drop_incomplete();
     } else if (const int bad = parse_row(); bad < 0) {
@@ -96,7 +123,7 @@ class Reader {
       quoting = split((joined_ += '\n') += lines_.line(), header_.separator, cells_);
     }
     if (quoting != Quoting::sound)
-      throw InputError(text("{}, line {}: a quote is not closed: close it or remove it", table_.name, first));
+      throw InputError(text("{}, line {}: a quote is not closed: close it or remove it", lines_.name(), first));
   }
 
   bool has_numbers() const { return cells_.size() >= whole_ && is_number(cells_[last_wanted_]); }
@@ -111,10 +138,11 @@ class Reader {
 
   /// Logs that were joined end to end repeat their headers.
   bool restates_header() {
-    if (std::ranges::count(header_.units_rows, lines_.line()) > 0) return true;
-    const std::vector<Heading> headings = headings_of(lines_.line(), header_.separator);
+    if (header_.rows_below.contains(lines_.line())) return true;
+    if (header_.is_numbered()) return false;
+    const Headings headings = headings_of(lines_.line(), header_.separator);
     const bool is_as_wide = headings.size() == header_.headings.size();
-    if ((is_comment(lines_.line()) && !is_as_wide) || count_absent(headings, request_) > 0) return false;
+    if ((is_comment(lines_.line()) && !is_as_wide) || !header_.is_matched_by(match(headings, request_))) return false;
     if (!is_as_wide || !std::ranges::equal(headings, header_.headings, {}, &Heading::folded, &Heading::folded))
       fail(text("this header differs from that on line {}: save each part as a file of its own", header_.line));
     start_run();
@@ -123,12 +151,12 @@ class Reader {
 
   /// Returns the position of a requested cell that is text, or -1.
   int parse_row() {
-    if (const int k = positions_.time; k >= 0 && !parser_.read_time(cells_[k], stamp_)) return k;
-    for (size_t i = 0; i < row_.size(); ++i) {
-      const int k = positions_.signals[i];
-      if (k < 0 || parser_.read_number(cells_[k], row_[i])) continue;
-      if (!request_.lenient) return k;
-      row_[i] = kMissing;
+    for (size_t t = 0; t < tables_.size(); ++t) {
+      if (const int k = tables_[t].time.position; k >= 0 && !stamps_[t].read(cells_[k], parser_)) return k;
+      for (size_t i = 0; i < row_.size(); ++i) {
+        const int k = tables_[t].signals[i].position;
+        if (k >= 0 && !parser_.read_number(cells_[k], row_[i]) && !request_.lenient) return k;
+      }
     }
     return -1;
   }
@@ -139,6 +167,7 @@ class Reader {
     if (cells_.size() <= width) return;
     if (std::all_of(cells_.begin() + width, cells_.end(), [](std::string_view cell) { return cell.empty(); })) return;
     if (is_text(cells_[width - 1]) || cells_[width].starts_with('#')) return;
+    if (header_.is_numbered()) fail(text("{} cells, but the rows above have {}", cells_.size(), width));
     fail(text("{} cells, but the header on line {} names {}: name every column{}", cells_.size(), header_.line, width,
               header_.separator == ',' ? ", and separate the cells with ; if numbers have decimal commas" : ""));
   }
@@ -147,36 +176,33 @@ class Reader {
     check_width();
     const std::string_view cell = cells_[k];
     const bool is_grouped = std::ranges::count_if(cell, [](char c) { return c == ',' || c == '.' || c == ' '; }) > 1;
+    const bool is_clock = std::ranges::any_of(tables_, [&](const Table& table) { return table.time.position == k; });
     fail(text("'{}' in column '{}' is not {}: {}", printable(cell), printable(header_.headings[k].text),
-              k == positions_.time ? "a number or an ISO 8601 time" : "a number",
+              is_clock ? "a number, or a time in a form such as ISO 8601" : "a number",
               is_grouped && cell.find_first_not_of("-0123456789,. ") == std::string_view::npos
                   ? "save the log without thousands separators"
-                  : "correct it, or empty the cell to drop the row"));
+                  : "correct it, or empty the cell if there was no reading"));
   }
 
   void add_row() {
-    if (const int k = positions_.run; k >= 0 && !cells_[k].empty() && cells_[k] != run_) {
+    if (const int k = tables_[0].run.position; k >= 0 && !cells_[k].empty() && cells_[k] != run_) {
       run_ = cells_[k];
       start_run();
     }
-    if (positions_.time >= 0) table_.add_time(stamp_);
-    for (size_t i = 0; i < row_.size(); ++i)
-      if (positions_.signals[i] >= 0) table_.signals[i].values.push_back(row_[i]);
-    if (table_.rows == 0) last_lengths_.fill(SIZE_MAX), first_row_at_ = lines_.bytes_read();
-    last_lengths_[table_.rows % last_lengths_.size()] = unsigned_length(cells_[last_wanted_]);
-    if (++table_.rows == kRowsToEstimate) reserve();
-  }
-
-  /// Saves copying the columns as they grow.
-  void reserve() {
-    const double rows = 1.1 * kRowsToEstimate * file_bytes_ / (lines_.bytes_read() - first_row_at_);
-    if (table_.time.is_present()) table_.time.values.reserve(rows);
-    for (Column& signal : table_.signals)
-      if (signal.is_present()) signal.values.reserve(rows);
+    for (size_t t = 0; t < tables_.size(); ++t)
+      if (tables_[t].add_row(stamps_[t].stamp(), [&](size_t i) { return row_[i]; }))
+        stamps_[t].describe(tables_[t].time);
+    if (rows_ == 0) {
+      last_lengths_.fill(SIZE_MAX);
+      first_row_at_ = lines_.bytes_read();
+    }
+    last_lengths_[rows_ % last_lengths_.size()] = unsigned_length(cells_[last_wanted_]);
+    if (++rows_ == kRowsToEstimate)
+      for (Table& table : tables_) table.reserve(1.1 * file_bytes_ / (lines_.bytes_read() - first_row_at_));
   }
 
   void start_run() {
-    if (table_.starts.empty() || table_.starts.back() != table_.rows) table_.starts.push_back(table_.rows);
+    for (Table& table : tables_) table.start_run();
   }
 
   void drop_incomplete() {
@@ -184,22 +210,21 @@ class Reader {
     start_run();
   }
 
-  static constexpr size_t kRowsToEstimate = 1 << 15;
-
   const Request& request_;
   Lines lines_;
   Header header_;
-  Positions positions_;
-  Table table_;
+  std::vector<Table> tables_;
+  std::vector<StampParser> stamps_;  // for each table
   CellParser parser_;
 
   bool has_index_ = false;
+  bool omits_empty_cells_ = false;
   int last_wanted_ = 0;
   size_t whole_ = 0, file_bytes_ = 0, first_row_at_ = 0;
 
   std::vector<std::string_view> cells_;
   std::string joined_, run_;
-  long double stamp_ = 0;
+  size_t rows_ = 0;
   std::vector<double> row_;
   std::array<size_t, 8> last_lengths_{};  // of the last requested cell, in the latest rows
   size_t incomplete_ = 0, first_incomplete_ = 0;
@@ -207,6 +232,6 @@ class Reader {
 
 }  // namespace
 
-Table read_delimited(const Path& path, const Request& request) { return Reader(path, request).read(); }
+std::vector<Table> read_delimited(const Path& path, const Request& request) { return Reader(path, request).read(); }
 
 }  // namespace hjb::logs

@@ -6,6 +6,7 @@
 
 namespace hjb::logs {
 
-Table read_delimited(const Path& path, const Request& request);
+/// A table for each clock.
+std::vector<Table> read_delimited(const Path& path, const Request& request);
 
 }  // namespace hjb::logs

@@ -5,116 +5,160 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/logs/cells.hpp"
+#include "hjb/logs/layout.hpp"
+#include "hjb/logs/stamps.hpp"
+#include "hjb/logs/units.hpp"
 
 namespace hjb::logs {
 namespace {
 
-using Cells = std::vector<std::string_view>;
+bool next_within_reach(Lines& lines) { return lines.bytes_read() <= limits::kLogPreambleBytes && lines.next(); }
 
-constexpr char kSeparators[] = {',', ';', '\t', '|', kBlanks};
-constexpr size_t kMostUnitsRows = 2;
-
-bool is_within_reach(const Lines& lines) { return lines.bytes_read() <= limits::kLogPreambleBytes; }
-
-Cells cells_of(std::string_view line, char separator) {
-  Cells cells;
-  split(line, separator, cells);
-  return cells;
+bool is_better(const Match& match, const Match& other) {
+  return std::pair(match.absent, other.signals) < std::pair(other.absent, match.signals);
 }
 
-/// Whether, in the requested columns, a line has more text than numbers.
-bool is_mostly_text(const Cells& cells, const Positions& positions) {
-  std::vector<int> wanted = positions.signals;
-  wanted.push_back(positions.time);
-  int balance = 0;
-  for (const int k : wanted)
-    if (k >= 0 && k < std::ssize(cells)) balance += is_text(cells[k]) - is_number(cells[k]);
-  return balance > 0;
-}
-
-void take_units(Header& header, std::string_view line) {
-  const Cells cells = cells_of(uncommented(line), header.separator);
-  for (size_t k = 0; k < std::min(cells.size(), header.headings.size()); ++k) {
-    const Column stated{"", std::string(cells[k])};
-    if (!stated_time_unit(stated).empty() || stated_angle_unit(stated) != AngleUnit::unstated ||
-        header.headings[k].unit.empty())
-      header.headings[k].unit = cells[k];
-  }
-  header.units_rows.emplace_back(line);
-}
-
-struct Candidate {
-  Header header;
-  size_t absent = SIZE_MAX;  // of the required names
-  size_t names = 0;          // headings that are text
-
-  bool is_better_than(const Candidate& other) const {
-    return std::pair(absent, other.names) < std::pair(other.absent, names);
-  }
-};
-
-Candidate best_reading(const Lines& lines, const Request& request) {
+/// The current line as a header, under the separator that finds the most names.
+Header as_header(const Lines& lines, const Request& request) {
   const std::string_view line = lines.line();
-  Candidate best;
-  for (const char separator : kSeparators) {
+  Header best;
+  for (const char separator : {',', ';', '\t', '|', kBlanks}) {
     if (separator != kBlanks && line.find(separator) == std::string_view::npos) continue;
-    Candidate reading{
-        {separator, headings_of(line, separator), lines.number(), is_comment(line), line.starts_with(' ')}};
-    if (reading.header.headings.size() == limits::kLogColumns)
+    Header header{separator, headings_of(line, separator), lines.number(), is_comment(line), line.starts_with(' ')};
+    if (header.headings.size() == limits::kLogColumns)
       throw InputError(text("{}, line {} reaches the limit of {} columns: a log has a row for each sample",
                             lines.name(), lines.number(), limits::kLogColumns));
-    reading.absent = count_absent(reading.header.headings, request);
-    if (reading.absent < best.absent) best = std::move(reading);
+    header.found = match(header.headings, request);
+    if (is_better(header.found, best.found)) best = std::move(header);
   }
-  const std::vector<Heading>& headings = best.header.headings;
-  if (std::ranges::none_of(headings, is_number, &Heading::text) && !headings.empty())
-    best.names = std::ranges::count_if(headings, is_text, &Heading::text);
   return best;
 }
 
-[[noreturn]] void fail_without_header(const Lines& lines, const Candidate& closest, const Request& request,
-                                      bool is_binary) {
+/// The first line with every required name, or else the line with the most.
+Header closest_line(Lines& lines, const Request& request) {
+  constexpr size_t kLongPreamble = 200;
+  const auto may_do = [&](const Match& found) { return request.partial && found.has_clock && found.signals > 0; };
+  Header best;
+  while (best.found.absent > 0 || best.found.signals == 0) {
+    if (may_do(best.found) && lines.number() > best.line + kLongPreamble) break;
+    if (!next_within_reach(lines)) break;
+    const bool is_all_numbers = lines.line().find_first_not_of("0123456789+-.eE,; \t") == std::string_view::npos;
+    if (is_all_numbers && lines.number() > kLongPreamble) continue;
+    if (Header header = as_header(lines, request); is_better(header.found, best.found)) best = std::move(header);
+  }
+  return best;
+}
+
+/// For a file in which no line has a requested name.
+Header bare_matrix(Lines& lines, const Request& request) {
   if (lines.number() == 0) throw InputError(text("{} is empty", lines.name()));
-  if (is_binary)
-    throw InputError(text("{} is not text: save it as CSV, or as a file named .npy or .mat", lines.name()));
-  if (closest.names > 1 || closest.absent < count_absent({}, request))
-    locate(closest.header.headings, request, text("{}, line {}", lines.name(), closest.header.line));
+  lines.rewind(1);
+  while (lines.number() < 3 && lines.next())
+    if (lines.line().find('\0') != std::string_view::npos)
+      throw InputError(text("{} is not text: save it as CSV, or as a file named .npy or .mat", lines.name()));
+  if (std::optional<Header> header = guess_header(lines)) {
+    header->tables(request, lines.name());  // if it has names, this says which are absent
+    for (Heading& heading : header->headings) heading.unit.clear();
+    return *header;
+  }
   std::vector<std::string> names;
-  if (request.time) names.push_back(request.time->empty() ? "t" : *request.time);
+  if (request.has_clock()) names.push_back(request.format.time.empty() ? "t" : request.format.time);
   for (const Wanted& signal : request.signals) names.push_back(signal.heading);
   throw InputError(
       text("{} has no header: add a line that names its columns, such as {}", lines.name(), join(names, ",")));
 }
 
-bool looks_like_units(const std::vector<Heading>& headings) {
-  return std::ranges::any_of(headings, [&](const Heading& heading) {
-    const std::string& word = heading.folded;
-    return word.starts_with('[') || word.starts_with('(') || word == "rad" || word == "deg" ||
-           (&heading == &headings.front() && !time_unit_named(word).empty());
-  });
+/// What a line below the header holds in the requested columns.
+struct Content {
+  size_t stamps = 0;
+  size_t numbers = 0;
+  size_t texts = 0;
+
+  Content(const Cells& cells, const std::vector<Table>& tables) {
+    const auto cell_in = [&](const Label& column) {
+      return column.is_present() && column.position < std::ssize(cells) ? cells[column.position] : "";
+    };
+    for (const Table& table : tables) {
+      stamps += is_number(cell_in(table.time));
+      for (const Column& signal : table.signals) {
+        numbers += is_number(cell_in(signal));
+        texts += is_text(cell_in(signal));
+      }
+    }
+  }
+
+  bool is_sample(const Request& request) const {
+    if (request.has_clock()) return stamps > 0 && (request.lenient || texts <= stamps + numbers);
+    return numbers > 0 && (request.lenient || texts == 0);
+  }
+};
+
+/// Descriptions and settings stand among the units, so a unit that is known is never displaced by other text.
+void take_units(Header& header, std::string_view line, bool has_only_numbers) {
+  const auto is_known = [](const std::string& unit) {
+    const Label stated{.unit = unit};
+    return !stated_time_unit(stated).empty() || states_other_time_unit(stated) ||
+           stated_angle_unit(stated) != AngleUnit::unstated;
+  };
+  const Cells cells = cells_of(uncommented(line), header.separator);
+  for (size_t k = 0; k < std::min(cells.size(), header.headings.size()); ++k) {
+    const Heading cell(cells[k]);
+    const std::string& unit = cell.unit.empty() ? cell.text : cell.unit;
+    const bool names_a_setting = has_only_numbers && (time_unit_named(cell.text).empty() || cell.folded == "min");
+    if (!names_a_setting && (is_known(unit) || header.headings[k].unit.empty())) header.headings[k].unit = unit;
+  }
 }
 
-/// How many of a row's numbers a line names; 0 unless it is text throughout, and as wide as the row.
-size_t names_over_numbers(const std::vector<Heading>& headings, Cells row) {
-  while (row.size() > headings.size() && row.back().empty()) row.pop_back();
-  if (row.size() > headings.size() + 1 || std::ranges::any_of(headings, is_number, &Heading::text)) return 0;
-  size_t count = 0;
-  for (size_t k = 0; k < std::min(row.size(), headings.size()); ++k)
-    count += is_number(row[k]) && !headings[k].text.empty();
-  return count;
+/// Passes the rows between the header and the first sample.
+void find_first_row(Header& header, Lines& lines, const Request& request) {
+  std::vector<Table> tables = header.tables(request, lines.name());
+  size_t first_with_numbers = 0;
+  lines.rewind(header.line + 1);
+  while (next_within_reach(lines)) {
+    const std::string_view line = lines.line();
+    if (line.find_first_not_of(std::string("-=+ \t") + header.separator) == std::string_view::npos) continue;  // a rule
+    const Content content(cells_of(line, header.separator), tables);
+    if (!is_comment(line) && content.is_sample(request)) {
+      header.first_row = lines.number();
+      return;
+    }
+    // A title may mention every name, so a later line that does takes its place.
+    if (Header later = as_header(lines, request);
+        header.is_matched_by(later.found) && (header.is_comment || !later.is_comment)) {
+      header = std::move(later);
+      tables = header.tables(request, lines.name());
+    } else if (is_comment(line)) {
+      const Headings units = headings_of(line, header.separator);
+      if (units.size() == header.headings.size() && looks_like_units(units)) take_units(header, line, false);
+    } else {
+      take_units(header, line, content.texts == 0 && content.numbers > 0);
+      header.rows_below.emplace(line);
+      header.settings += content.numbers > 0 && content.texts == 0;
+      const bool is_like_a_row = content.numbers > 0 || line.find_first_of("0123456789") == 0;
+      if (is_like_a_row && first_with_numbers == 0) first_with_numbers = lines.number();
+    }
+  }
+  // No line is a sample. The reader says what is wrong with the first that looks like one.
+  header.first_row = first_with_numbers > 0 ? first_with_numbers : lines.number() + 1;
+  header.rows_below.clear();
+  header.settings = 0;
 }
 
 }  // namespace
 
-std::vector<Heading> headings_of(std::string_view line, char separator) {
-  std::vector<Heading> headings;
+std::vector<Table> Header::tables(const Request& request, const std::string& file) const {
+  if (is_numbered()) return locate_in_order(headings, request, file);
+  return locate(headings, request, text("{}, line {}", file, line));
+}
+
+Headings headings_of(std::string_view line, char separator) {
+  Headings headings;
   for (const std::string_view cell : cells_of(uncommented(line), separator)) {
     if (headings.size() == limits::kLogColumns) break;
     std::string words(cell);
     for (size_t at = 0; (at = words.find("\"\"", at)) != std::string::npos; ++at) words.erase(at, 1);
     if (separator == kBlanks && !headings.empty() && (cell.starts_with('[') || cell.starts_with('(')) &&
-        headings.back().unit.empty() && headings.back().text.find_first_of("[(") == std::string::npos) {
+        headings.back().unit.empty() && headings.back().text.find_first_of("[(") != 0) {
       headings.back() = Heading(headings.back().text + ' ' + words);
     } else {
       headings.emplace_back(words);
@@ -125,73 +169,10 @@ std::vector<Heading> headings_of(std::string_view line, char separator) {
 }
 
 Header find_header(Lines& lines, const Request& request) {
-  Candidate best;
-  bool is_binary = false;
-  while (best.absent > 0) {
-    if (!lines.next() || !is_within_reach(lines)) fail_without_header(lines, best, request, is_binary);
-    is_binary |= lines.number() <= 3 && lines.line().find('\0') != std::string_view::npos;
-    if (Candidate reading = best_reading(lines, request); reading.is_better_than(best)) best = std::move(reading);
-  }
-  // A title may mention every name, so a later line that does takes its place.
-  Header header = std::move(best.header);
-  while ((header.has_rows = lines.next())) {
-    const std::string_view line = lines.line();
-    const Cells cells = cells_of(line, header.separator);
-    if (std::ranges::all_of(cells, &std::string_view::empty)) continue;
-    if (!is_within_reach(lines)) break;
-    if (Candidate reading = best_reading(lines, request);
-        reading.absent == 0 && (header.is_comment || !reading.header.is_comment)) {
-      header = std::move(reading.header);
-    } else if (is_comment(line)) {
-      const std::vector<Heading> units = headings_of(line, header.separator);
-      if (units.size() == header.headings.size() && looks_like_units(units)) take_units(header, line);
-    } else if (line.find_first_not_of(std::string("-=+ ") + header.separator) == std::string_view::npos) {
-      continue;  // a rule under the header
-    } else if (header.units_rows.size() < kMostUnitsRows && cells.size() > 1 &&
-               is_mostly_text(cells,
-                              locate(header.headings, request, text("{}, line {}", lines.name(), header.line)))) {
-      take_units(header, line);
-    } else {
-      break;
-    }
-  }
+  Header header = closest_line(lines, request);
+  if (header.found.signals == 0) return bare_matrix(lines, request);
+  find_first_row(header, lines, request);
   return header;
-}
-
-std::vector<std::string> guess_headings(const Path& path) {
-  constexpr size_t kLinesAbove = 6, kMostLines = 2000;
-  std::vector<std::string> above;  // the last lines with text in them
-  std::vector<Heading> best;
-  size_t best_score = 1;
-  Lines lines(path);
-  for (bool is_new = false; lines.next() && lines.number() <= kMostLines && is_within_reach(lines);) {
-    const std::string_view line = lines.line();
-    bool is_row = false;
-    for (const char separator : kSeparators) {
-      const Cells row = cells_of(line, separator);
-      if (is_comment(line) || std::ranges::count_if(row, is_number) < 2) continue;
-      is_row = true;
-      for (size_t k = 0; k < above.size() && is_new; ++k) {
-        std::vector<Heading> headings = headings_of(above[k], separator);
-        const bool is_as_wide = separator != kBlanks || headings.size() <= row.size();
-        const size_t score = 4 * names_over_numbers(headings, row) * is_as_wide + 1 - is_comment(above[k]);
-        const bool wins_tie = separator == kBlanks ? headings.size() == row.size() && k > 0 : true;
-        if (score >= 8 && (score > best_score || (score == best_score && wins_tie)) &&
-            (best.empty() || !looks_like_units(headings)))
-          best = std::move(headings), best_score = score;
-      }
-    }
-    if (line.find_first_not_of(" \t,;") == std::string_view::npos) continue;
-    is_new = !is_row;
-    if (is_new) above.emplace_back(line);
-    if (above.size() > kLinesAbove) above.erase(above.begin());
-  }
-  if (best.empty())
-    throw InputError(text("{} has no header above rows of numbers: add a line that names its columns", lines.name()));
-  std::vector<std::string> names;
-  names.reserve(best.size());
-  for (const Heading& heading : best) names.push_back(heading.text);
-  return names;
 }
 
 }  // namespace hjb::logs

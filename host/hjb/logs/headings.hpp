@@ -1,4 +1,4 @@
-// Finding the requested columns among a file's headings, and reading the units that it states.
+// The headings of a file's columns, and the names by which they can be asked for.
 #pragma once
 
 #include <string_view>
@@ -8,50 +8,44 @@
 namespace hjb::logs {
 
 struct Heading {
-  /// `field` is the last part of a heading such as "data.angle", by which it may also be asked for.
-  explicit Heading(std::string_view heading, std::string_view field = {});
+  /// `other_name` is one by which it may also be asked for, such as the last part of "data.angle".
+  explicit Heading(std::string_view heading, std::string_view other_name = {});
 
   std::string text;
   std::string unit;    // "ms" in "Time [ms]" or "Time (ms)"
-  std::string folded;  // in lower case, without a leading comment mark
-  std::string bare;    // also without its unit
+  std::string name;    // without the unit; "gyro[0]" keeps its index
+  std::string folded;  // the text in lower case, without a leading comment mark
+  std::string bare;    // the name, likewise
+  std::string alias;   // the other name, likewise
+
+  // In a MATLAB file, the order of the columns says nothing about their clocks, and these do.
+  size_t length = 0;
+  std::string clock;  // the text of its time column, if the file's structure gives one
 };
 
-/// Where the requested columns are among the headings; -1 where one is absent.
-struct Positions {
-  int time = -1, run = -1;
-  std::vector<int> signals;
+using Headings = std::vector<Heading>;
 
-  bool operator==(const Positions&) const = default;
-};
+/// The name of a column in a file that gives none: column1, column2, ...
+Heading numbered_heading(size_t position);
 
-/// How many of the request's required columns the headings lack.
-size_t count_absent(const std::vector<Heading>& headings, const Request& request);
+/// The positions of the headings that fit one of `names` best. An exact heading is preferred to one in another letter
+/// case, that to one with a unit, and that to an alias. One that is the exact name of another column fits nothing else.
+std::vector<int> best_fits(const Headings& headings, const std::vector<std::string>& names, const Request& request);
 
-/// An exact heading is preferred to one in another letter case, and that to one with a unit. Throws InputError,
-/// starting with `place`, if a required column is absent or two headings fit equally well.
-Positions locate(const std::vector<Heading>& headings, const Request& request, std::string_view place);
+/// The same for a signal, which may be given as "file:heading".
+std::vector<int> best_fits(const Headings& headings, const Wanted& signal, const Request& request);
 
-/// A table with the headings and units of the located columns, and no rows.
-Table empty_table(const std::string& name, const std::vector<Heading>& headings, const Positions& positions);
+/// Such as "there is no column 'x'; did you mean 'X1'?"
+std::string absence(const std::vector<std::string>& headings, const std::string& wanted);
 
-/// The key in kSecondsPerUnit of a spelling such as "msec"; empty if it is no unit of time.
-std::string time_unit_named(std::string_view spelling);
-
-/// The same for what a column states: its unit, or else the end of a heading such as "time_ms".
-std::string stated_time_unit(const Column& column);
-
-/// Whether its unit is one such as "ticks" or "10 ms", which is not seconds and which no key names.
-bool states_other_time_unit(const Column& column);
-
-enum class AngleUnit { unstated, radians, degrees, turns, turns_per_minute };
-
-/// From the words of a column's unit, or else of its heading.
-AngleUnit stated_angle_unit(const Column& column);
+std::vector<std::string> texts_of(const Headings& headings);
 
 std::string lower_case(std::string_view words);
 
-/// The runs of letters in a heading, in lower case.
+/// Without any of `marks` at either end.
+std::string_view strip(std::string_view words, std::string_view marks);
+
+/// The runs of letters, and of digits, in lower case. "rollRef2" has three.
 std::vector<std::string> words_of(std::string_view heading);
 
 /// Text from a file, cut short and without control characters, for a message.

@@ -8,6 +8,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/base/unicode.hpp"
 
 namespace hjb::logs {
 namespace {
@@ -26,7 +27,8 @@ const char* closing_quote(const char* open, const char* end) {
 
 }  // namespace
 
-Lines::Lines(const Path& path) : name_(path.string()), file_(std::fopen(path.c_str(), "rb"), std::fclose) {
+Lines::Lines(const Path& path)
+    : name_(without_controls(path.string())), file_(std::fopen(path.c_str(), "rb"), std::fclose) {
   refill();
   const auto is_zero = [&](size_t at) { return buffer_[at] == '\0'; };
   if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF") ||
@@ -37,14 +39,24 @@ Lines::Lines(const Path& path) : name_(path.string()), file_(std::fopen(path.c_s
 size_t Lines::find(char c) const { return std::min(std::string_view(buffer_).find(c, begin_), buffer_.size()); }
 
 bool Lines::refill() {
-  buffer_.erase(0, begin_);
-  discarded_ += std::exchange(begin_, 0);
+  if (!is_keeping_) {
+    buffer_.erase(0, begin_);
+    discarded_ += std::exchange(begin_, 0);
+  }
   const size_t kept = buffer_.size();
   buffer_.resize(kept + kBlockBytes);
   buffer_.resize(kept + (file_ ? std::fread(&buffer_[kept], 1, kBlockBytes, file_.get()) : 0));
   if (!file_ || std::ferror(file_.get())) throw InputError(text("cannot read {}: {}", name_, std::strerror(errno)));
-  next_lf_ = find('\n'), next_cr_ = find('\r');
+  next_lf_ = find('\n');
+  next_cr_ = find('\r');
   return buffer_.size() > kept;
+}
+
+void Lines::rewind(size_t number) {
+  number_ = number - 1;
+  begin_ = kept_starts_.at(number_);
+  next_lf_ = find('\n');
+  next_cr_ = find('\r');
 }
 
 bool Lines::next() {
@@ -66,6 +78,7 @@ bool Lines::next() {
   has_line_end_ = end < buffer_.size();
   begin_ = std::min(end + (next_lf_ == end + 1 ? 2 : 1), buffer_.size());
   ++number_;
+  if (is_keeping_ && number_ == kept_starts_.size()) kept_starts_.push_back(begin_);
   return true;
 }
 

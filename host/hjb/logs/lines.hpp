@@ -24,6 +24,10 @@ class Lines {
   size_t bytes_read() const { return discarded_ + begin_; }
   const std::string& name() const { return name_; }
 
+  /// Makes `next` give the line with this number, counted from 1. Lines are kept for this until `stop_keeping`.
+  void rewind(size_t number);
+  void stop_keeping() { is_keeping_ = false; }
+
  private:
   bool refill();
   size_t find(char c) const;
@@ -34,6 +38,8 @@ class Lines {
   size_t discarded_ = 0, begin_ = 0, next_lf_ = 0, next_cr_ = 0, number_ = 0;
   std::string_view line_;
   bool has_line_end_ = false;
+  bool is_keeping_ = true;
+  std::vector<size_t> kept_starts_{0};  // of each line read so far, and of the next
 };
 
 /// As a separator, any run of spaces and tabs.
@@ -43,6 +49,14 @@ enum class Quoting { sound, unclosed, stray };
 
 /// The cells lose their blanks and their outer quotes. Quotes count only around a whole cell.
 Quoting split(std::string_view line, char separator, std::vector<std::string_view>& cells);
+
+using Cells = std::vector<std::string_view>;
+
+inline Cells cells_of(std::string_view line, char separator) {
+  Cells cells;
+  split(line, separator, cells);
+  return cells;
+}
 
 /// The line after its comment marks (#, % or //), which is all of it if it is no comment.
 std::string_view uncommented(std::string_view line);

@@ -1,110 +1,95 @@
 #include "hjb/logs/log.hpp"
 
-#include <utility>
-
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/logs/angles.hpp"
-#include "hjb/logs/headings.hpp"
+#include "hjb/logs/recordings.hpp"
 #include "hjb/logs/runs.hpp"
 #include "hjb/logs/sources.hpp"
 
 namespace hjb {
 namespace {
 
-using logs::Column;
-using logs::Table;
+using logs::Recording;
+using logs::Recordings;
 
 logs::Request request_for(const Problem& problem) {
-  logs::Request request{.run = problem.log.run};
-  if (!problem.log.period) request.time = problem.log.time;
+  const auto heading_of = [](const auto& signal) { return signal.column.empty() ? signal.name : signal.column; };
+  logs::Request request{problem.log};
   for (const State& state : problem.states)
-    request.signals.push_back(
-        {state.column.empty() ? state.name : state.column, state.rate_of.empty() || !state.column.empty()});
+    request.signals.push_back({.heading = heading_of(state),
+                               .required = state.rate_of.empty() || !state.column.empty(),
+                               .is_angle = state.angle,
+                               .scale = state.scale});
   for (const Input& input : problem.inputs)
-    request.signals.push_back({input.column.empty() ? input.name : input.column});
+    request.signals.push_back(
+        {.heading = heading_of(input), .is_held = true, .scale = input.scale, .range = input.range});
+  for (const Disturbance& load : problem.disturbances)
+    request.signals.push_back(
+        {.heading = heading_of(load), .is_held = true, .scale = load.scale, .range = load.range.value_or(Range())});
   return request;
 }
 
-void scale(Column& column, double factor) {
-  if (factor != 1)
-    for (double& value : column.values) value *= factor;
-}
-
-/// The unit that the file states, which a problem that leaves time in seconds gives way to.
-std::string time_unit(const LogFormat& format, Table& table) {
-  constexpr double kLatestEpochSecond = 1e11;
-  const std::string stated = logs::stated_time_unit(table.time), heading = logs::printable(table.time.heading);
-  const std::string& unit = stated.empty() ? format.time_unit : stated;
-  if (format.time_unit == "s" && logs::states_other_time_unit(table.time))
-    throw InputError(text("{}: column '{}' is in {}, not seconds: convert it, or give the `period` under [log]",
-                          table.name, heading, logs::printable(table.time.unit)));
-  if (format.time_unit != unit && format.time_unit != "s")
-    throw InputError(text("{}: column '{}' is in {}, but the problem has time_unit = \"{}\": correct one of them",
-                          table.name, heading, unit, format.time_unit));
-  if (format.time_unit != unit) table.notes.push_back(text("time is in {}, as the file says", unit));
-  if (const double first = table.origin.value_or(0); first * kSecondsPerUnit.at(unit) > kLatestEpochSecond)
-    throw InputError(
-        text("{}: column '{}' starts at {:.4g}, which is too large to be in {}: under [log], set "
-             "time_unit to \"ms\", \"us\" or \"ns\"",
-             table.name, heading, first, unit));
-  return unit;
-}
-
-void convert_units(const Problem& problem, Table& table) {
-  if (const std::optional<double> period = problem.log.period) {
-    table.time.values.resize(table.rows);
-    for (size_t row = 0; row < table.rows; ++row) table.time.values[row] = row * *period;
-  } else {
-    scale(table.time, kSecondsPerUnit.at(time_unit(problem.log, table)));
+/// A rate that some logs lack is derived in all of them. Returns which signals are left.
+std::vector<bool> drop_partly_logged_rates(Recordings& recordings, const logs::Request& request, bool states_may_end,
+                                           std::vector<std::string>& notes) {
+  std::vector<bool> used;
+  for (size_t k = 0; k < request.signals.size(); ++k) {
+    const logs::Wanted& wanted = request.signals[k];
+    const auto lacks = [&](const Recording& recording) {
+      return logs::width_of(recording.span) > 0 && !recording.origin->columns[k].is_present();
+    };
+    const bool is_read =
+        std::ranges::any_of(recordings, [&](const Recording& recording) { return recording.signals[k].size() > 0; });
+    if (!is_read && wanted.required && !recordings.empty() && (wanted.is_held || !states_may_end))
+      notes.push_back(text("'{}' has no readings", wanted.heading));
+    used.push_back(wanted.required || (is_read && std::ranges::none_of(recordings, lacks)));
+    if (used.back()) continue;
+    if (is_read) notes.push_back(text("not every log has a column '{}', so it is derived", wanted.heading));
+    for (Recording& recording : recordings) recording.signals[k] = {};
   }
-  auto signal = table.signals.begin();
-  for (const State& state : problem.states) scale(*signal++, state.scale);
-  for (const Input& input : problem.inputs) scale(*signal++, input.scale);
+  return used;
 }
 
-/// Moves one column of every table into `out`, so that little more than one copy of the log is ever in memory.
-void gather(std::vector<Table>& tables, auto column_of, double* out) {
-  for (Table& table : tables) out = std::ranges::copy(std::exchange(column_of(table).values, {}), out).out;
+/// Logs at very different rates would fill the memory with rows that hold no reading.
+void require_one_pace(const Log& log) {
+  constexpr double kMostRowsForEachReading = 1000;
+  for (const Recording& run : log.runs) {
+    const size_t readings = std::ranges::max_element(run.signals, {}, &logs::Signal::size)->size();
+    if (!(logs::width_of(run.span) / log.step <= kMostRowsForEachReading * (readings + 100)))
+      throw InputError(
+          text("{}: a run of {:.3g} s has only {}, while others have one every {:.3g} s: give logs of like rates, in "
+               "one unit of time",
+               run.origin->name, logs::width_of(run.span), counted(readings, "reading"), log.step));
+  }
 }
 
 }  // namespace
 
-Log read_logs(const Problem& problem, const std::vector<LogSource>& sources) {
+Log read_logs(const Problem& problem, const std::vector<LogSource>& sources, const ReadOptions& options) {
+  if (sources.empty()) throw InputError("no log was given");
   const logs::Request request = request_for(problem);
-  Log log;
-  std::vector<Table> tables;
-  Index rows = 0;
-  for (const LogSource& source : sources) {
-    Table table = logs::read_table(source, request);
-    convert_units(problem, table);
-    const std::vector<Run> runs = logs::cut_into_runs(table, problem.state_count());
-    logs::require_radians(problem, table, runs);
-    for (const Run& run : runs) log.runs.push_back({rows + run.first, run.count});
-    rows += static_cast<Index>(table.rows);
-    if (runs.empty()) table.notes.emplace_back("it has no two usable rows in succession");
-    log.names.push_back(table.name);
-    for (const std::string& note : table.notes) log.notes.push_back(text("{}: {}", table.name, note));
-    if (!runs.empty()) tables.push_back(std::move(table));
-  }
-  if (rows == 0) throw InputError(sources.empty() ? "no log was given" : join(log.notes, "\n"));
+  Log log{.states_may_end = options.states_may_end};
+  for (const LogSource& source : sources) log.names.push_back(logs::name_of(source));
 
-  log.time.resize(rows);
-  gather(tables, [](Table& table) -> Column& { return table.time; }, log.time.data());
-  log.values.resize(rows, std::ssize(request.signals));
-  for (Index k = 0; k < log.values.cols(); ++k) {
-    const auto column_of = [k](Table& table) -> Column& { return table.signals[k]; };
-    const size_t having = std::ranges::count_if(tables, &Column::is_present, column_of);
-    if (k < problem.state_count()) log.has_column.push_back(having == tables.size());
-    if (having == tables.size()) {
-      gather(tables, column_of, log.values.col(k).data());
-    } else {
-      log.values.col(k).setZero();
-      if (having > 0)
-        log.notes.push_back(text("not every log has a column '{}', so it is derived", request.signals[k].heading));
-    }
-  }
+  Recordings recordings = logs::read_recordings(sources, request, log.notes);
+  const std::vector<bool> used = drop_partly_logged_rates(recordings, request, options.states_may_end, log.notes);
+  log.has_column.assign(used.begin(), used.begin() + problem.state_count());
+  const logs::Pace pace = logs::find_pace(recordings, request);
+  log.step = pace.step;
+  log.fastest = pace.signal;
+  log.runs = logs::cut_into_runs(recordings, request, used, pace, options.states_may_end, log.notes);
+  if (log.runs.empty())
+    throw InputError(log.notes.empty() ? "the logs have no two usable rows in succession" : join(log.notes, "\n"));
+  require_one_pace(log);
+  logs::require_radians(problem, log.runs);
   return log;
+}
+
+Index Log::readings() const {
+  Index count = 0;
+  for (const Recording& run : runs) count += static_cast<Index>(run.signals[fastest].size());
+  return count;
 }
 
 }  // namespace hjb

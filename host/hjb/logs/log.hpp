@@ -6,22 +6,28 @@
 #include <vector>
 
 #include "hjb/base/files.hpp"
+#include "hjb/logs/signal.hpp"
 #include "hjb/problem/problem.hpp"
 
 namespace hjb {
 
-/// Consecutive rows of a Log. A row's inputs are held until the next row.
+/// Consecutive rows of a Series. A row's inputs are held until the next row.
 struct Run {
   Index first = 0, count = 0;
 };
 
+/// Each signal on its own clock. `resample` puts them on one.
 struct Log {
-  Vector time;            // seconds since the start of each run, strictly rising within it
-  Matrix values;          // the states, then the inputs, in the problem's order and units; all finite; angles as logged
-  std::vector<Run> runs;  // in order, covering every row; each has at least two
-  std::vector<bool> has_column;    // for each state; only a `rate_of` state may lack one, and its values are then 0
+  logs::Recordings runs;  // the states, the inputs, then the disturbances, in the problem's units; angles as logged
+  size_t fastest = 0;     // the state that is logged fastest
+  double step = 0;        // its median step, in seconds
+  bool states_may_end = false;
+  std::vector<bool> has_column;    // for each state; only a `rate_of` state may lack one
   std::vector<std::string> names;  // of the sources
   std::vector<std::string> notes;  // what was dropped or split, in words, for the summary
+
+  /// Of the fastest state.
+  Index readings() const;
 };
 
 /// A log that is already in memory. NaN marks a missing value.
@@ -33,18 +39,26 @@ struct LogTable {
   };
 
   std::string name;
-  std::vector<std::string> columns;  // if empty: time (unless the problem has a period), the states, the inputs
+  std::vector<std::string> columns;  // if empty: time (unless the problem has a period), then the signals in order
   Matrix values;
   std::vector<Kind> kinds;  // of the first columns; the rest are numbers
 };
 
 using LogSource = std::variant<Path, LogTable>;
 
-/// Reads the problem's columns from each source. A new source, time going back, a long gap, a change in the run column
-/// or a missing value starts a new run. Throws InputError naming the file, the line or column, and the mend.
-Log read_logs(const Problem& problem, const std::vector<LogSource>& sources);
+struct ReadOptions {
+  /// For a log that is to be predicted: a run lasts while its inputs are known, and a state keeps its last reading.
+  bool states_may_end = false;
+};
 
-/// Writes columns of numbers, atomically: as NumPy if the name ends in .npy, else as CSV.
+/// Reads the problem's columns, and drops bad-value codes and spikes. Sources that each lack some columns are merged by
+/// time. Any other source, time going back, a change in the run column, a long gap in a state's readings or a long
+/// stretch with an unknown input starts a new run. Throws InputError naming the file, the line or column, and the
+/// remedy.
+Log read_logs(const Problem& problem, const std::vector<LogSource>& sources, const ReadOptions& options = {});
+
+/// Writes columns of numbers, atomically: as NumPy if the name ends in .npy, else as CSV. Throws InputError if two
+/// columns have one name.
 void write_table(const Path& path, const std::vector<std::string>& columns, const Matrix& values);
 
 }  // namespace hjb

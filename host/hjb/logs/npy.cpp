@@ -8,7 +8,9 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/limits.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/base/unicode.hpp"
 #include "hjb/logs/arrays.hpp"
+#include "hjb/logs/units.hpp"
 
 namespace hjb::logs {
 namespace {
@@ -92,13 +94,13 @@ Load loader(const std::string& code) {
 }
 
 /// A column of a type such as "<f8" or "<M8[ms]", not yet placed.
-Array of_type(const std::string& type, const std::string& name) {
+Array of_type(const std::string& type, Heading heading) {
   if (type.size() >= 2 && type[1] == 'O')
     throw InputError("it holds Python objects, which are not read: save an array of numbers");
   if (type.size() < 3) throw damaged("a type is not known");
   const size_t bracket = type.find('[', 2);
   const std::string code = type.substr(1, bracket - 1);
-  Array column{Heading(name)};
+  Array column{std::move(heading)};
   column.element_bytes = product(parse_size(code.substr(1)), code[0] == 'U' ? 4 : 1);
   if (column.element_bytes == 0) throw damaged("a type has no size");
   const bool swapped = type[0] == (std::endian::native == std::endian::little ? '>' : '<');
@@ -113,7 +115,7 @@ Array of_type(const std::string& type, const std::string& name) {
 
 void require_bytes(std::string_view data, size_t needed) {
   if (data.size() < needed)
-    throw InputError(text("it is cut short: it has {} of its {} bytes of data", data.size(), needed));
+    throw InputError(text("it is truncated: it has {} of its {} bytes of data", data.size(), needed));
   if (data.size() > needed)
     throw InputError("it holds more than its first array: save one array to each file, and name them all");
 }
@@ -122,7 +124,7 @@ void add_matrix(Arrays& arrays, const Literal& header, std::string_view data) {
   const std::vector<Literal>& shape = header.at("shape").items;
   if (shape.size() != 2)
     throw InputError(text("it has {}: a log has two, with a row for each sample", counted(shape.size(), "dimension")));
-  Array column = of_type(header.at("descr").word, "");
+  Array column = of_type(header.at("descr").word, Heading(""));
   const size_t width = parse_size(shape[1].word), bytes = column.element_bytes;
   const bool by_columns = header.at("fortran_order").word == "True";
   column.count = parse_size(shape[0].word);
@@ -145,15 +147,20 @@ void add_records(Arrays& arrays, const Literal& header, std::string_view data) {
     size_t width = 1;
     if (parts.size() > 2)
       for (const Literal& extent : parts[2].items) width = product(width, parse_size(extent.word));
+    const bool has_title = parts[0].items.size() == 2;  // as (title, name)
+    const std::string& name = has_title ? parts[0].items[1].word : parts[0].word;
+    const std::string title = has_title ? parts[0].items[0].word : "";
     for (size_t k = 1; k <= width; ++k)
-      arrays.add(of_type(parts[1].word, width == 1 ? parts[0].word : text("{}{}", printable(parts[0].word), k)));
+      arrays.add(of_type(parts[1].word, width == 1 ? Heading(name, title) : Heading(text("{}{}", printable(name), k))));
   }
   const size_t rows = parse_size(shape[0].word);
   size_t stride = 0, offset = 0;
   for (const Array& column : arrays.columns) stride = product(stride + column.element_bytes, 1);
   require_bytes(data, product(rows, stride));
   for (Array& column : arrays.columns) {
-    column.data = data.data() + (rows == 0 ? 0 : offset), column.count = rows, column.stride = stride;
+    column.data = data.data() + (rows == 0 ? 0 : offset);
+    column.count = rows;
+    column.stride = stride;
     offset += column.element_bytes;
   }
 }
@@ -166,7 +173,9 @@ void add_columns(Arrays& arrays, std::string_view file) {
   size_t length = 0;
   for (size_t k = start; k-- > 8;) length = length << 8 | static_cast<unsigned char>(file[k]);
   if (length > std::min(file.size() - start, limits::kLogLineBytes)) throw damaged("its header is incomplete");
-  std::string_view words = file.substr(start, length);
+  const std::string dictionary =
+      version < 3 ? latin1_to_utf8(file.substr(start, length)) : std::string(file.substr(start, length));
+  std::string_view words = dictionary;
   const Literal header = parse_literal(words);
   (header.at("descr").items.empty() ? add_matrix : add_records)(arrays, header, file.substr(start + length));
 }
@@ -175,7 +184,7 @@ void add_columns(Arrays& arrays, std::string_view file) {
 
 Arrays open_npy(const Path& path) {
   const auto content = std::make_shared<std::string>(read_file(path, SIZE_MAX));
-  Arrays arrays{.name = path.string(), .owner = content};
+  Arrays arrays{.name = without_controls(path.string()), .owner = content};
   try {
     add_columns(arrays, *content);
   } catch (const InputError& error) {

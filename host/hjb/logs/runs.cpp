@@ -1,188 +1,203 @@
 #include "hjb/logs/runs.hpp"
 
-#include <span>
-#include <utility>
-
 #include "hjb/base/text.hpp"
-#include "hjb/logs/headings.hpp"
 
 namespace hjb::logs {
 namespace {
 
-/// A step this many times the median is a gap. A loop on a desktop system jitters by about half as much.
-constexpr double kGap = 10;
+/// Stretches of time, in order and apart.
+using Stretches = std::vector<Range>;
 
-/// The median of the steps that are not 0, from an even sample of them; 0 if there are none.
-double median_step(std::span<const double> time) {
-  const size_t block = time.size() / 4096 + 1;
-  std::vector<double> steps;
-  for (size_t k = 1; k < time.size(); ++k) {
-    if (time[k] == time[k - 1]) continue;
-    steps.push_back(time[k] - time[k - 1]);
-    k += block - 1;
+Stretches intersection(const Stretches& first, const Stretches& second) {
+  Stretches common;
+  for (size_t i = 0, j = 0; i < first.size() && j < second.size();) {
+    if (const Range both = overlap(first[i], second[j]); both.low <= both.high) common.push_back(both);
+    ++(first[i].high < second[j].high ? i : j);
   }
-  if (steps.empty()) return 0;
-  const auto middle = steps.begin() + (steps.size() - 1) / 2;
-  std::ranges::nth_element(steps, middle);
-  return *middle;
+  return common;
 }
 
-/// Replaces stamps by evenly spaced times, if those are what a clock with this tick would have stamped so.
-bool fit_even_steps(std::span<double> stamps, double tick) {
-  auto time = Vector::Map(stamps.data(), std::ssize(stamps));
-  const double half = (time.size() - 1) / 2.0, mean = time.mean();
-  const auto row = Eigen::ArrayXd::LinSpaced(time.size(), -half, half);
-  const double step = (row * (time.array() - mean)).sum() / row.square().sum();
-  if (!((time.array() - mean - step * row).abs() <= 0.75 * tick).all()) return false;
-  time = mean + step * row;
-  return true;
+/// From the first reading to the last, but for each long step after a reading k at which `is_lost(k)`.
+Stretches between_gaps(const Signal& signal, double step, const auto& is_lost) {
+  if (signal.size() == 0) return {};
+  Stretches known{{signal.time.front(), signal.time.back()}};
+  for (size_t k = 1; k < signal.size(); ++k) {
+    if (signal.time[k] - signal.time[k - 1] <= kGap * step || !is_lost(k - 1)) continue;
+    known.back().high = signal.time[k - 1];
+    known.push_back({signal.time[k], signal.time.back()});
+  }
+  return known;
 }
 
-/// Spreads the rows of each tick evenly up to the next tick. The first and last ticks may be partial, so their rows
-/// cannot be placed: they get no time.
-void spread_between_ticks(std::span<double> time) {
-  for (size_t first = 0, end = 0; first < time.size(); first = end) {
-    const double stamp = time[first];
-    while (end < time.size() && time[end] == stamp) ++end;
-    for (size_t k = first; k < end; ++k)
-      time[k] = first == 0 || end == time.size()
-                    ? kMissing
-                    : std::lerp(stamp, time[end], (k - first) / static_cast<double>(end - first));
+/// Silence from an input that is logged on change means that it holds. From one that is sampled, it means lost
+/// messages.
+class InputHabit {
+ public:
+  InputHabit(const std::vector<Signal>& parts, double state_step) {
+    constexpr size_t kFewestSteps = 20;
+    const std::vector<double> steps =
+        sorted_sample(parts, 1, [](const Signal& part, size_t k) { return part.time[k] - part.time[k - 1]; });
+    const std::vector<double> changes = sorted_changes(parts);
+    const std::vector<double> values = sorted_values(parts);
+    const double step = quantile_of(steps, 0.5);
+    const bool is_regular = quantile_of(steps, 0.1) > 0.5 * step && quantile_of(steps, 0.9) < 1.5 * step;
+    const bool is_smooth = 10 * quantile_of(changes, 0.5) < width_of(bulk_of(values));
+    const bool keeps_pace = step < 1.5 * state_step;
+    repeats_ = quantile_of(changes, 0.05) == 0;
+    is_sampled_ = steps.size() >= kFewestSteps &&
+                  (quantile_of(changes, 0.5) == 0 || (is_regular && (repeats_ || is_smooth || keeps_pace)));
+    extremes_ = {quantile_of(values, 0), quantile_of(values, 1)};
   }
+
+  /// An input that changes at every step may still rest at a limit, or be switched off.
+  bool is_lost_after(double value) const {
+    const bool may_rest = value == 0 || value <= extremes_.low || value >= extremes_.high;
+    return is_sampled_ && (repeats_ || !may_rest);
+  }
+
+ private:
+  bool repeats_;
+  bool is_sampled_;
+  Range extremes_;
+};
+
+Stretches where_input_is_known(const Signal& input, const InputHabit& habit, double end) {
+  const double step = median_step(input.time);
+  Stretches known = between_gaps(input, step, [&](size_t k) { return habit.is_lost_after(input.values[k]); });
+  if (!known.empty() && (end - input.time.back() <= kGap * step || !habit.is_lost_after(input.values.back())))
+    known.back().high = kInfinity;
+  return known;
+}
+
+Stretches outside_long_lapses(std::vector<Range> lapses, double step) {
+  std::erase_if(lapses, [&](Range lapse) { return width_of(lapse) <= kGap * step; });
+  std::ranges::sort(lapses, {}, &Range::low);
+  Stretches known{Range()};
+  for (const Range lapse : lapses) {
+    const double resumed = std::max(known.back().low, lapse.high);
+    known.back().high = lapse.low;
+    known.push_back({resumed, kInfinity});
+  }
+  return known;
 }
 
 class Cutter {
  public:
-  Cutter(Table& table, int states) : table_(table), time_(table.time.values) {
-    for (int i = 0; Column& signal : table.signals) {
-      if (signal.is_present()) signals_.push_back(&signal);
-      if (++i == states) states_ = signals_.size();
+  Cutter(const Recordings& recordings, const Request& request, const std::vector<bool>& used, Pace pace,
+         bool states_may_end)
+      : used_(used),
+        pace_(pace),
+        tolerance_(kSameInstant * pace.step),
+        states_may_end_(states_may_end),
+        habits_(used.size()) {
+    for (size_t k = 0; k < used.size(); ++k)
+      if (request.signals[k].is_held) habits_[k].emplace(signals_of(recordings, k), pace.step);
+  }
+
+  void cut(const Recording& recording) {
+    const Signal& pacer = recording.signals[pace_.signal];
+    const Stretches stretches = known_throughout(recording);
+    gaps += std::max<size_t>(stretches.size(), 1) - 1;
+    dropped += pacer.size();
+    for (const Range stretch : stretches) {
+      const size_t first = pacer.readings_before(stretch.low - tolerance_);
+      const size_t end = pacer.readings_before(std::nextafter(stretch.high + tolerance_, kInfinity));
+      if (states_may_end_ ? width_of(stretch) < pace_.step / 2 : end - first < 2) continue;
+      Recording& run = runs.emplace_back(Recording{recording.origin});
+      run.span = states_may_end_ ? stretch : Range{pacer.time[first], pacer.time[end - 1]};
+      const double margin = std::min(tolerance_, width_of(run.span) / 4);
+      for (const Signal& signal : recording.signals)
+        run.signals.push_back(signal.around({run.span.low + margin, run.span.high - margin}));
+      dropped -= std::min(dropped, end - first);
     }
   }
 
-  std::vector<Run> cut() && {
-    const std::vector<bool> is_whole = find_whole_rows();
-    auto start = table_.starts.begin();
-    for (size_t first = 0, end = 0; first < table_.rows; first = std::max(end, first + 1)) {
-      if (!is_whole[first]) continue;
-      while (start != table_.starts.end() && *start <= first) ++start;
-      const size_t limit = start == table_.starts.end() ? table_.rows : *start;
-      for (end = first + 1; end < limit && is_whole[end] && time_[end] >= time_[end - 1];) ++end;
-      reversals_ += end < limit && is_whole[end];
-      cut_at_gaps(first, end);
-    }
-    table_.rows = kept_;
-    time_.resize(kept_);
-    for (Column* signal : signals_) signal->values.resize(kept_);
-    take_notes();
-    return std::move(runs_);
-  }
+  Recordings runs;
+  size_t gaps = 0;
+  size_t dropped = 0;  // readings of the fastest state
 
  private:
-  std::span<double> times(size_t first, size_t end) { return std::span(time_).subspan(first, end - first); }
-
-  std::vector<bool> find_whole_rows() {
-    constexpr double kLargest = 1e100;  // so that sums of squares stay finite
-    std::vector<bool> is_whole(table_.rows, true);
-    std::vector<std::string> counts;
-    const auto check = [&](const Column& column) {
-      size_t missing = 0;
-      for (size_t row = 0; row < table_.rows; ++row)
-        if (!(std::abs(column.values[row]) < kLargest)) is_whole[row] = false, ++missing;
-      if (missing > 0) counts.push_back(text("{} in '{}'", missing, printable(column.heading)));
-    };
-    check(table_.time);
-    for (const Column* signal : signals_) check(*signal);
-    if (!counts.empty())
-      table_.notes.push_back(text("dropped {} with missing values ({})",
-                                  counted(std::ranges::count(is_whole, false), "row"), join(counts)));
-    return is_whole;
-  }
-
-  void cut_at_gaps(size_t first, size_t end) {
-    const double step = median_step(times(first, end));
-    for (size_t row = first + 1; row < end; ++row) {
-      if (time_[row] - time_[row - 1] <= kGap * step) continue;
-      ++gaps_;
-      mend_repeats(std::exchange(first, row), row, step);
-    }
-    mend_repeats(first, end, step);
-  }
-
-  bool has_new_state(size_t row) const {
-    const auto differs = [&](const Column* state) { return state->values[row] != state->values[row - 1]; };
-    return std::any_of(signals_.begin(), signals_.begin() + states_, differs);
-  }
-
-  /// Stamps that often repeat while the state moves on come from a clock that is coarser than the sampling.
-  void mend_repeats(size_t first, size_t end, double tick) {
-    size_t repeats = 0, moving = 0;
-    for (size_t row = first + 1; row < end; ++row)
-      if (time_[row] == time_[row - 1]) ++repeats, moving += has_new_state(row);
-    if (tick > 0 && moving >= 3 && 100 * moving >= end - first && 10 * moving >= repeats) {
-      if (!fit_even_steps(times(first, end), tick)) spread_between_ticks(times(first, end));
-      retimed_ += end - first;
-    }
-    keep_rising(first, end);
-  }
-
-  /// Of rows with one stamp and one state, the last holds the input that was applied. If their states differ, the
-  /// stamp is wrong for some of them: all are dropped, and the run ends.
-  void keep_rising(size_t first, size_t end) {
-    for (size_t row = first, next = 0; row < end; row = next) {
-      bool conflict = std::isnan(time_[row]);
-      for (next = row + 1; next < end && time_[next] == time_[row]; ++next) conflict |= has_new_state(next);
-      if (conflict) {
-        unplaced_ += next - row;
-        close_run();
-      } else {
-        duplicates_ += next - row - 1;
-        keep(next - 1);
+  Stretches known_throughout(const Recording& recording) const {
+    Stretches known = intersection({recording.span}, outside_long_lapses(recording.lapses, pace_.step));
+    std::span<const double> last_clock;  // of a state, whose gaps have been cut out
+    for (size_t k = 0; k < used_.size(); ++k) {
+      const Signal& signal = recording.signals[k];
+      const bool shares_clock =
+          signal.size() > 0 && signal.time.data() == last_clock.data() && signal.size() == last_clock.size();
+      if (!used_[k] || shares_clock) continue;
+      if (habits_[k]) {
+        known = intersection(known, where_input_is_known(signal, *habits_[k], recording.span.high));
+      } else if (!states_may_end_) {
+        known = intersection(known, between_gaps(signal, median_step(signal.time), [](size_t) { return true; }));
+        last_clock = signal.time;
       }
     }
-    close_run();
+    return known;
   }
 
-  void keep(size_t row) {
-    if (kept_ > run_first_ && time_[row] - run_start_ <= time_[kept_ - 1]) close_run();  // by rounding
-    if (kept_ == run_first_) run_start_ = time_[row];
-    time_[kept_] = time_[row] - run_start_;
-    if (row != kept_)
-      for (Column* signal : signals_) signal->values[kept_] = signal->values[row];
-    ++kept_;
-  }
-
-  void close_run() {
-    if (kept_ == run_first_ + 1) ++lone_, --kept_;
-    if (kept_ > run_first_) runs_.push_back({static_cast<Index>(run_first_), static_cast<Index>(kept_ - run_first_)});
-    run_first_ = kept_;
-  }
-
-  void take_notes() {
-    const auto note = [&](size_t count, std::string_view noun, fmt::format_string<std::string> pattern) {
-      if (count > 0) table_.notes.push_back(text(pattern, counted(count, noun)));
-    };
-    note(reversals_, "place", "time goes back, and a new run starts, in {}");
-    note(gaps_, "long gap", "a new run starts after {} in time");
-    note(retimed_, "row", "the clock is coarser than the sampling, so {} were spaced evenly in time");
-    note(duplicates_, "duplicated row", "dropped {}");
-    note(unplaced_, "row", "dropped {} whose shared time stamps do not say when they were taken");
-    note(lone_, "run", "dropped {} of a single row");
-  }
-
-  Table& table_;
-  std::vector<double>& time_;
-  std::vector<Column*> signals_;  // those present
-  size_t states_ = 0;             // among them
-
-  std::vector<Run> runs_;
-  size_t kept_ = 0, run_first_ = 0;  // kept rows move up to the front of the table
-  double run_start_ = 0;
-  size_t reversals_ = 0, gaps_ = 0, retimed_ = 0, duplicates_ = 0, unplaced_ = 0, lone_ = 0;
+  const std::vector<bool>& used_;
+  Pace pace_;
+  double tolerance_;
+  bool states_may_end_;
+  std::vector<std::optional<InputHabit>> habits_;
 };
+
+/// Averaging the steps near the median removes the rounding of the time stamps.
+double mean_step_near(const std::vector<Signal>& parts, double median) {
+  double sum = 0;
+  size_t count = 0;
+  for (const Signal& part : parts) {
+    for (size_t k = 1; k < part.size(); ++k) {
+      const double step = part.time[k] - part.time[k - 1];
+      if (std::abs(step - median) >= median / 2) continue;
+      sum += step;
+      ++count;
+    }
+  }
+  return count > 0 ? sum / count : median;
+}
 
 }  // namespace
 
-std::vector<Run> cut_into_runs(Table& table, int states) { return Cutter(table, states).cut(); }
+Pace find_pace(const Recordings& recordings, const Request& request) {
+  // A burst of a few readings does not make a state the fastest.
+  std::vector<size_t> steps(request.signals.size());
+  size_t most_steps = 0;
+  for (size_t k = 0; k < steps.size(); ++k) {
+    for (const Recording& recording : recordings) steps[k] += std::max<size_t>(recording.signals[k].size(), 1) - 1;
+    if (!request.signals[k].is_held) most_steps = std::max(most_steps, steps[k]);
+  }
+  Pace pace{0, kInfinity};
+  for (size_t k = 0; k < steps.size(); ++k) {
+    if (steps[k] == 0 || (most_steps > 0 && (request.signals[k].is_held || 4 * steps[k] < most_steps))) continue;
+    const auto step_before = [](const Signal& part, size_t reading) {
+      return part.time[reading] - part.time[reading - 1];
+    };
+    const double step = quantile_of(sorted_sample(signals_of(recordings, k), 1, step_before), 0.5);
+    if (step < 0.99 * pace.step) pace = {k, step};
+  }
+  if (std::isinf(pace.step)) return {};
+  return {pace.signal, mean_step_near(signals_of(recordings, pace.signal), pace.step)};
+}
+
+Recordings cut_into_runs(const Recordings& recordings, const Request& request, const std::vector<bool>& used, Pace pace,
+                         bool states_may_end, std::vector<std::string>& notes) {
+  Cutter cutter(recordings, request, used, pace, states_may_end);
+  for (size_t r = 0, runs_before = 0; r < recordings.size(); ++r) {
+    if (pace.step > 0) cutter.cut(recordings[r]);
+    if (r + 1 < recordings.size() && recordings[r + 1].origin == recordings[r].origin) continue;
+    const auto note = [&](const std::string& words) {
+      notes.push_back(text("{}: {}", recordings[r].origin->name, words));
+    };
+    if (cutter.gaps > 0) note(text("a new run starts after {} in the readings", counted(cutter.gaps, "long gap")));
+    if (cutter.dropped > 0)
+      note(text("dropped {} taken alone, or while another signal was not known", counted(cutter.dropped, "reading")));
+    if (cutter.runs.size() == runs_before) note("it has no two usable rows in succession");
+    cutter.gaps = 0;
+    cutter.dropped = 0;
+    runs_before = cutter.runs.size();
+  }
+  return std::move(cutter.runs);
+}
 
 }  // namespace hjb::logs

@@ -1,13 +1,21 @@
-// Cutting a table into runs of whole rows with rising time.
+// Cutting recordings into runs, throughout which every signal is known.
 #pragma once
 
-#include "hjb/logs/log.hpp"
-#include "hjb/logs/table.hpp"
+#include "hjb/logs/signal.hpp"
 
 namespace hjb::logs {
 
-/// Removes the rows that no run keeps, counts time from the start of each run, and notes what it did. Time must be in
-/// seconds. The first `states` signals are states.
-std::vector<Run> cut_into_runs(Table& table, int states);
+/// The state that is logged fastest, whose readings set the even clock.
+struct Pace {
+  size_t signal = 0;
+  double step = 0;  // in seconds; 0 if no signal has two readings in one recording
+};
+
+Pace find_pace(const Recordings& recordings, const Request& request);
+
+/// A run ends at a long gap in a state's readings, unless `states_may_end`, and where an input is long unknown. A run's
+/// signals reach to the readings around its span. Only the signals that are `used` count.
+Recordings cut_into_runs(const Recordings& recordings, const Request& request, const std::vector<bool>& used, Pace pace,
+                         bool states_may_end, std::vector<std::string>& notes);
 
 }  // namespace hjb::logs

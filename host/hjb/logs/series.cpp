@@ -1,112 +1,111 @@
 #include "hjb/logs/series.hpp"
 
-#include <set>
-
-#include "hjb/base/statistics.hpp"
-#include "hjb/base/text.hpp"
-#include "hjb/problem/formulas.hpp"
-
 namespace hjb {
 namespace {
 
-constexpr double kGlitchWidths = 2;  // beyond the span of nearly all of a column
+using logs::kSameInstant;
+using logs::Signal;
 
-double median_step(const Log& log) {
-  Vector steps(log.time.size());
-  Index next = 0;
-  for (const auto [first, count] : log.runs) {
-    steps.segment(next, count - 1) = log.time.segment(first + 1, count - 1) - log.time.segment(first, count - 1);
-    next += count - 1;
+/// Where a signal's readings fall among the rows of one run: 2.5 is midway between the third row and the fourth.
+class Placement {
+ public:
+  Placement(const Signal& signal, Range span, double step) : time_(signal.time), start_(span.low), rate_(1 / step) {
+    const double last = (span.high - span.low) * rate_;
+    size_t k = 0;
+    while (k < time_.size() && std::abs(exact(k) - static_cast<double>(k)) < kSameInstant) ++k;
+    is_row_for_row_ = k == time_.size();
+    const auto is_on_a_row = [&](double row) {
+      return row < 0 || row > last + 1 || std::abs(row - std::rint(row)) < kSameInstant;
+    };
+    while (k < time_.size() && is_on_a_row(exact(k))) ++k;
+    is_on_rows_ = k == time_.size();
   }
-  if (next == 0) return 1;
-  steps.conservativeResize(next);
-  // Averaging the steps near the median removes the rounding of the time stamps.
-  const double median = quantile(steps, 0.5);
-  const auto typical = ((steps.array() / median - 1).abs() < 0.5).cast<double>();
-  return (typical * steps.array()).sum() / typical.sum();
+
+  /// If all readings are on rows but for the rounding of their stamps, they keep their values exactly.
+  double operator[](size_t k) const { return is_on_rows_ ? std::rint(exact(k)) : exact(k); }
+
+  bool is_on_rows() const { return is_on_rows_; }
+  bool is_row_for_row() const { return is_row_for_row_; }
+
+ private:
+  double exact(size_t k) const { return (time_[k] - start_) * rate_; }
+
+  std::span<const double> time_;
+  double start_;
+  double rate_;
+  bool is_row_for_row_;
+  bool is_on_rows_;
+};
+
+Index count_rows(const Log& log, const logs::Recording& run) {
+  const double steps = logs::width_of(run.span) / log.step;
+  const bool ends_on_a_row = log.states_may_end || Placement(run.signals[log.fastest], run.span, log.step).is_on_rows();
+  return 1 + static_cast<Index>(steps + (ends_on_a_row ? 0.5 : 1e-6));
 }
 
-/// Linear interpolation of `values`, which belong to `time`, at `count` times `step` apart.
-Vector interpolate(const Eigen::Ref<const Vector>& time, const Vector& values, double step, Index count) {
-  Vector result(count);
-  for (Index k = 0, row = 0; k < count; ++k) {
-    while (row + 2 < time.size() && time[row + 1] <= k * step) ++row;
-    result[k] = std::lerp(values[row], values[row + 1], (k * step - time[row]) / (time[row + 1] - time[row]));
+/// A row counts as read if it is the nearest to a reading, or lies between two that only jitter has moved apart.
+void interpolate(const Signal& state, const Placement& place, std::span<double> values, std::span<bool> is_reading) {
+  constexpr double kJitteredStep = 1.5;
+  size_t next = 0;
+  double before = -kInfinity;
+  double after = place[0];
+  for (size_t k = 0; k < values.size(); ++k) {
+    const auto row = static_cast<double>(k);
+    while (after <= row) {
+      before = after;
+      after = ++next < state.size() ? place[next] : kInfinity;
+    }
+    const bool is_between = next > 0 && next < state.size();
+    values[k] = is_between ? std::lerp(state.values[next - 1], state.values[next], (row - before) / (after - before))
+                           : state.values[next - (next > 0)];
+    is_reading[k] = row - before < 0.5 || after - row <= 0.5 || after - before < kJitteredStep;
   }
-  return result;
 }
 
-Vector resample_held(const Eigen::Ref<const Vector>& time, const Vector& held, double step, Index count) {
-  Vector area = Vector::Zero(time.size());
-  for (Index row = 1; row < time.size(); ++row)
-    area[row] = area[row - 1] + (held[row - 1] - held[0]) * (time[row] - time[row - 1]);
-  area = interpolate(time, area, step, count + 1);
-  return (area.tail(count) - area.head(count)).array() / step + held[0];
-}
-
-void unwrap(Vector& angles, double setpoint) {
-  for (double previous = setpoint; double& angle : angles)
-    previous = angle -= kTurn * std::rint((angle - previous) / kTurn);
+/// Each row gets the mean of the held input until the next row.
+void hold(const Signal& input, const Placement& place, std::span<double> values) {
+  size_t next = 1;
+  double change = input.size() > 1 ? place[1] : kInfinity;
+  const auto advance = [&] { change = ++next < input.size() ? place[next] : kInfinity; };
+  for (size_t k = 0; k < values.size(); ++k) {
+    const auto row = static_cast<double>(k);
+    while (change <= row) advance();
+    values[k] = input.values[next - 1];
+    for (; change < row + 1; advance()) values[k] += (input.values[next] - input.values[next - 1]) * (row + 1 - change);
+  }
 }
 
 }  // namespace
 
-void drop_glitches(const Problem& problem, Log& log) {
-  std::set<Index> glitches;
-  for (int column = 0; column < log.values.cols(); ++column) {
-    const int j = column - problem.state_count();
-    if (j < 0 && problem.states[column].angle) continue;  // whole turns mean nothing
-    const auto values = log.values.col(column);
-    const double low = quantile(values, 0.01), high = quantile(values, 0.99), room = kGlitchWidths * (high - low);
-    // An input within its limits may be a deliberate pulse.
-    const auto is_far = [&](Index row) {
-      return row >= 0 && row < values.size() && room > 0 && (values[row] < low - room || values[row] > high + room) &&
-             (j < 0 || !problem.inputs[j].range.contains(values[row]));
-    };
-    const auto leaps = [&](Index row, Index next) {
-      return next < 0 || next == values.size() || std::abs(values[row] - values[next]) > room;
-    };
-    for (Index row = 0; row < values.size(); ++row)
-      if (is_far(row) && leaps(row, row - 1) && leaps(row, row + 1)) glitches.insert(row);
-  }
-  if (glitches.empty()) return;
-  std::vector<Run> runs;
-  for (const auto [first, count] : log.runs)
-    for (Index start = first; start < first + count;) {
-      const auto next = glitches.lower_bound(start);
-      const Index end = next == glitches.end() ? first + count : std::min(*next, first + count);
-      if (end - start > 1) runs.push_back({start, end - start});
-      start = end + 1;
-    }
-  log.runs = std::move(runs);
-  log.notes.push_back(text("dropped {} with an isolated spike", counted(glitches.size(), "row")));
-}
-
 Series resample(const Problem& problem, const Log& log) {
-  Series series{{}, {}, median_step(log)};
-  const auto since_start = [&](Run run) {
-    return Vector(log.time.segment(run.first, run.count).array() - log.time[run.first]);
-  };
-  std::vector<bool> is_even;
+  Series series{.step = log.step};
   Index rows = 0;
-  for (const auto [first, count] : log.runs) {
-    const Vector time = since_start({first, count});
-    is_even.push_back((time / series.step - Vector::LinSpaced(count, 0, count - 1.0)).cwiseAbs().maxCoeff() < 0.1);
-    series.runs.push_back(
-        {rows, is_even.back() ? count : 1 + static_cast<Index>(time[count - 1] / series.step + 1e-6)});
+  for (const logs::Recording& run : log.runs) {
+    series.runs.push_back({rows, count_rows(log, run)});
     rows += series.runs.back().count;
   }
-  series.values.resize(rows, log.values.cols());
-  series.is_reading.setConstant(rows, problem.state_count(), true);
-  for (Index column = 0; column < log.values.cols(); ++column) {
-    const bool is_state = column < problem.state_count();
+  series.values.resize(rows, std::ssize(log.runs.at(0).signals));
+  series.is_reading.setConstant(rows, problem.state_count(), false);
+
+  for (Index column = 0; column < series.values.cols(); ++column) {
+    const State* state = column < problem.state_count() ? &problem.states[column] : nullptr;
     for (size_t r = 0; r < log.runs.size(); ++r) {
       const auto [first, count] = series.runs[r];
-      const Vector time = is_even[r] ? Vector() : since_start(log.runs[r]);
-      Vector values = log.values.col(column).segment(log.runs[r].first, log.runs[r].count);
-      if (is_state && problem.states[column].angle) unwrap(values, problem.states[column].setpoint);
-      if (!is_even[r]) values = (is_state ? interpolate : resample_held)(time, values, series.step, count);
-      series.values.col(column).segment(first, count) = values;
+      const std::span values(&series.values(first, column), count);
+      const std::span is_reading = state ? std::span(&series.is_reading(first, column), count) : std::span<bool>();
+      const Signal& logged = log.runs[r].signals[column];
+      const Signal signal = state && state->angle ? logged.unwrapped(state->setpoint) : logged;
+      const Placement place(signal, log.runs[r].span, log.step);
+      if (signal.size() == 0) {
+        std::ranges::fill(values, state && log.has_column[column] ? state->setpoint : 0);
+      } else if (place.is_row_for_row() && signal.size() == values.size()) {
+        std::ranges::copy(signal.values, values.begin());
+        std::ranges::fill(is_reading, true);
+      } else if (state) {
+        interpolate(signal, place, values, is_reading);
+      } else {
+        hold(signal, place, values);
+      }
     }
   }
   return series;

@@ -14,10 +14,8 @@ struct Series {
   Eigen::ArrayXX<bool> is_reading;
 };
 
-/// Ends a run at each row where one value lies far from all others of its column, and notes it.
-void drop_glitches(const Problem& problem, Log& log);
-
-/// Unwraps angles within each run, and resamples to the median step, keeping the area under each held input.
+/// Unwraps angles within each run, and resamples to the log's step, keeping the area under each held input. A state
+/// without a column is 0.
 Series resample(const Problem& problem, const Log& log);
 
 }  // namespace hjb

@@ -1,8 +1,8 @@
 // A log of any format.
 #pragma once
 
+#include "hjb/logs/headings.hpp"
 #include "hjb/logs/log.hpp"
-#include "hjb/logs/table.hpp"
 
 namespace hjb::logs {
 
@@ -10,9 +10,13 @@ namespace hjb::logs {
 enum class Format { text, npy, mat };
 Format format_of(const Path& path);
 
-Table read_table(const LogSource& source, const Request& request);
+/// For messages: without control characters.
+std::string name_of(const LogSource& source);
 
-/// The headings that can be asked for together.
-std::vector<std::string> list_headings(const Path& path);
+/// A table for each clock, with time and values as the source has them.
+std::vector<Table> read_tables(const LogSource& source, Request request);
+
+/// The columns that can be asked for.
+Headings list_headings(const Path& path);
 
 }  // namespace hjb::logs

@@ -63,6 +63,10 @@ std::string npy(const std::vector<std::string>& columns, const Matrix& values) {
 void write_table(const Path& path, const std::vector<std::string>& columns, const Matrix& values) {
   const logs::Format format = logs::format_of(path);
   if (format == logs::Format::mat) throw InputError(text("cannot write {}: name a .csv or a .npy file", path.string()));
+  for (const std::string& column : columns)
+    if (std::ranges::count(columns, column) > 1)
+      throw InputError(text("cannot write {}: two of its columns would be named '{}'; rename one in the problem",
+                            path.string(), column));
   write_file(path, format == logs::Format::npy ? npy(columns, values) : csv(columns, values));
 }
 

@@ -89,12 +89,19 @@ struct Cost {
 };
 
 struct LogFormat {
-  std::string time;  // the column; empty means one named t or time
-  std::string time_unit = "s";
-  std::optional<double> period;  // in seconds, for logs without time stamps
-  std::string run;               // a column whose value changes with each new run
+  std::string time;                      // the column; empty means one named t or time
+  std::optional<std::string> time_unit;  // if absent, the one that the log states, or else seconds
+  std::string date_order;                // "dmy", "mdy" or "ymd", for dates that could be read in several ways
+  std::optional<double> period;          // in seconds, for logs without time stamps
+  std::string run;                       // a column whose value changes with each new run
 
-  void keys(auto& key) { key("time", time), key("time_unit", time_unit), key("period", period), key("run", run); }
+  void keys(auto& key) {
+    key("time", time);
+    key("time_unit", time_unit);
+    key("date_order", date_order);
+    key("period", period);
+    key("run", run);
+  }
 };
 
 inline const std::map<std::string, double> kSecondsPerUnit{{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3},

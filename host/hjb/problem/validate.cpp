@@ -106,7 +106,9 @@ class Validator {
     std::vector<std::string> units;
     units.reserve(kSecondsPerUnit.size());
     for (const auto& [unit, seconds] : kSecondsPerUnit) units.push_back(unit);
-    require_one_of(problem_.log.time_unit, units, "log.time_unit");
+    require_one_of(problem_.log.time_unit.value_or("s"), units, "log.time_unit");
+    if (const std::string& order = problem_.log.date_order; !order.empty())
+      require_one_of(order, {"dmy", "mdy", "ymd"}, "log.date_order");
     require_positive(problem_.log.period.value_or(1), "log.period");
     require(problem_.log.time.empty() || !problem_.log.period, "log.period", "give `time` or `period`, not both");
     require_positive(problem_.online.step, "online.step");

@@ -62,7 +62,7 @@ double normal(std::uint64_t seed, std::uint64_t sample, unsigned field) {
 /// Names the columns, and undoes the units that reading will apply.
 void present(const Problem& problem, LogTable& log) {
   log.columns = {problem.log.time.empty() ? "t" : problem.log.time};
-  log.values.col(0) /= kSecondsPerUnit.at(problem.log.time_unit);
+  log.values.col(0) /= kSecondsPerUnit.at(problem.log.time_unit.value_or("s"));
   const auto add = [&](const auto& signal) {
     log.values.col(std::ssize(log.columns)) /= signal.scale;
     log.columns.push_back(signal.column.empty() ? signal.name : signal.column);

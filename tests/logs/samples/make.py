@@ -27,6 +27,26 @@ savemat(HERE / "struct.mat", {"rig": {"time": t, "data": {"x": x, "u": u}}}, one
 savemat(HERE / "matrix.mat", {"log": plain})
 savemat(HERE / "columns.mat", {"t": t, "y": np.column_stack([u, x]), "z": np.vstack([x, u]), "short": x[:3]})
 
+np.save(HERE / "latin1.npy", np.rec.fromarrays([t, x, u], names=["t", "höhe", "u"]))
+np.save(HERE / "titles.npy", np.rec.fromarrays([t, x, u], names=["t", "x", "u"], titles=["Clock", "Lift", "Drive"]))
+
+
+def structs(fields: str, *rows: tuple[object, ...]) -> np.ndarray:
+    return np.array([list(rows)], [(name, "O") for name in fields.split()])
+
+
+def with_time(time: np.ndarray, values: np.ndarray) -> dict[str, object]:
+    return {"time": time[:, None], "signals": {"values": values[:, None], "dimensions": 1.0, "label": ""}}
+
+
+# Simulink's "structure with time", from a scope and from To Workspace blocks, and a recording of dSPACE's ControlDesk.
+fine_t, fine_u = np.arange(7) / 8, np.repeat(u, 2)[:7]
+savemat(HERE / "scope.mat", {"ScopeData": {"time": t, "signals": structs("values label", (u, "<u>"), (x, "x"))}})
+savemat(HERE / "to_workspace.mat", {"x": with_time(t, x), "u": with_time(fine_t, fine_u)})
+rasters = structs("Name Data Unit", ("", fine_t, "s"), ("", t, "s"))
+signals = structs("Name Path Data XIndex", ("Out1", "Model Root/x", x, 2), ("u", "Labels", fine_u, 1))
+savemat(HERE / "dspace.mat", {"rec1": {"X": rasters, "Y": signals}})
+
 
 def set_class(node: h5py.HLObject, name: bytes) -> None:
     """MATLAB's strings are of the null-terminated type, with no room for the null."""
