@@ -116,6 +116,7 @@ TEST(Draft, LeavesOutCountersAndClocksAndKeepsIndices) {
   };
   const Problem problem = drafted("t,n,other,nsecs,gyro[0] (deg/s),gyro[1] (deg/s),u", row);
   EXPECT_THAT(problem.state_names(), ElementsAre("gyro_0", "gyro_1"));
+  EXPECT_THAT(drafted("time,n,other,nsecs,t_in,t_out,u", row).state_names(), ElementsAre("t_in", "t_out"));
 }
 
 TEST(Draft, NeverGuessesAClock) {

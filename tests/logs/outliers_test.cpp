@@ -102,6 +102,22 @@ TEST(Outliers, SpikesWithinTheSpanAreFound) {
   EXPECT_LE(missed, large / 50);
 }
 
+TEST(Outliers, TheEndOfARunIsJudgedAgainstThoseOfTheOthers) {
+  Vector x = wave(1);
+  x[400] += 1;
+  x[799] -= 1;
+  const Log log = log_of(x, held(1, 10), small_problem(), 100);
+  EXPECT_THAT(log.notes, has_note("dropped 2 spikes from 'x'"));
+  EXPECT_EQ(lengths(log).at(4), 99);
+  EXPECT_EQ(lengths(log).at(7), 99);
+}
+
+TEST(Outliers, AReadingWithALateStampIsNoSpike) {
+  Matrix table(kRows, 3);
+  table << signal([](Index k) { return 0.01 * (k + (k % 300 == 7 ? 0.9 : 0)); }), wave(1), held(1, 10);
+  EXPECT_THAT(read_logs(small_problem(), {LogTable{"log", {}, table}}).notes, IsEmpty());
+}
+
 TEST(Outliers, ASpikeInAWrappedAngleIsFoundAndItsWrapsAreNot) {
   Problem problem = small_problem();
   problem.states[0].angle = true;

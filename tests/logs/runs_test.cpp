@@ -65,6 +65,12 @@ TEST(Time, TakesItsUnitFromTheProblemOrTheFile) {
   EXPECT_THAT(reading(ns), fails_with("set time_unit"));
 }
 
+TEST(Time, AColumnOfDatesNeedsNoHeading) {
+  const std::string day = "2024-03-01 12:00:00";
+  expect_sample(read_text(stamped(",x,u", {day, day + ".25", day + ".5", day + ".75"})));
+  EXPECT_THAT(reading(stamped(",x,u", {"0", "1", "2", "3"})), fails_with("no column is named t or time"));
+}
+
 TEST(Time, WholeNumbersAreNeverSilentlySeconds) {
   const Log log = read_text(stamped("t,x,u", {"0", "999", "1998", "2997"}));
   EXPECT_EQ(log.step, 999);

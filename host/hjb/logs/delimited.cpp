@@ -69,7 +69,8 @@ class Reader {
     if (has_index_) cells_.erase(cells_.begin());
     for (size_t k = whole_; k < std::min(width, cells_.size()); ++k)
       if (is_number(cells_[k])) whole_ = k + 1;
-    omits_empty_cells_ = header_.separator != kBlanks && (request_.lenient || has_many_short_rows());
+    omits_empty_cells_ =
+        header_.separator != kBlanks && (request_.lenient || tables_.size() > 1 || has_many_short_rows());
   }
 
   /// Some loggers end a row at its last reading. Rows that a fault has cut short are rare.

@@ -68,6 +68,15 @@ Header bare_matrix(Lines& lines, const Request& request) {
       text("{} has no header: add a line that names its columns, such as {}", lines.name(), join(names, ",")));
 }
 
+/// pandas and process historians leave the heading above their dates empty.
+void name_columns_of_stamps(Header& header, Lines& lines, const Request& request) {
+  const std::optional<Header> guess = guess_header(lines);
+  if (!guess || guess->line != header.line || guess->separator != header.separator) return;
+  for (size_t k = 0; k < header.headings.size(); ++k)
+    if (header.headings[k].text.empty()) header.headings[k] = Heading(guess->headings[k].text);
+  header.found = match(header.headings, request);
+}
+
 /// What a line below the header holds in the requested columns.
 struct Content {
   size_t stamps = 0;
@@ -171,6 +180,7 @@ Headings headings_of(std::string_view line, char separator) {
 Header find_header(Lines& lines, const Request& request) {
   Header header = closest_line(lines, request);
   if (header.found.signals == 0) return bare_matrix(lines, request);
+  if (!header.found.has_clock) name_columns_of_stamps(header, lines, request);
   find_first_row(header, lines, request);
   return header;
 }

@@ -119,8 +119,11 @@ std::optional<Header> guess_header(Lines& lines) {
     for (const Body& body : bodies) {
       std::optional<Header> header = find(head, body);
       if (!header) continue;
-      for (size_t k = 0; k < std::min(header->headings.size(), body.has_stamps.size()); ++k)
-        if (body.has_stamps[k]) header->headings[k].unit = std::string("s");
+      for (size_t k = 0; k < std::min(header->headings.size(), body.has_stamps.size()); ++k) {
+        if (!body.has_stamps[k]) continue;
+        if (header->headings[k].text.empty()) header->headings[k] = Heading("time");
+        header->headings[k].unit = std::string("s");
+      }
       return header;
     }
   }

@@ -6,8 +6,8 @@
 namespace hjb::logs {
 
 /// The line that best names the numbers below it, or numbered columns if the file is a bare matrix. A column of dates
-/// or times of day gets the unit "s". Empty if the file has no rows of numbers, or has text above them that is no
-/// header.
+/// or times of day gets the unit "s", and the name "time" if it has none. Empty if the file has no rows of numbers, or
+/// has text above them that is no header.
 std::optional<Header> guess_header(Lines& lines);
 
 /// Whether a row is one of units, and so is not the header.

@@ -23,7 +23,8 @@ std::vector<int> main_clocks(const Headings& headings, const Request& request) {
   const auto is_signal = [&](int k) {
     return std::ranges::count(request.signals, headings[k].text, &Wanted::heading) > 0;
   };
-  for (const Words& names : {Words{"t", "time"}, Words{"time"}, Words{"timestamp", "datetime", "__time", "tout"}}) {
+  for (const Words& names :
+       {Words{"t", "time"}, Words{"time"}, Words{"timestamp", "datetime", "__time", "tout", "x_value"}}) {
     std::vector<int> fits = best_fits(headings, names, request);
     std::erase_if(fits, is_signal);
     if (fits.size() > 1) std::erase_if(fits, [&](int k) { return headings[k].name == "T"; });  // a temperature
@@ -169,6 +170,7 @@ class Locator {
 bool is_named_like_a_clock(const Heading& heading) {
   const Words words = words_of(heading.name);
   if (words.empty()) return false;
+  if (heading.bare == "x_value") return true;  // LabVIEW's
   return kTimeWords.contains(words.front()) || kTimeWords.contains(words.back()) ||
          (words.front() == "t" && !heading.name.starts_with('T'));
 }

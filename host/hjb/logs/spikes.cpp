@@ -89,11 +89,14 @@ class SpikeFinder {
       scan(r);
       total += parts_[r].size();
     }
+    scan_ends(true);
+    scan_ends(false);
     Selection found(parts_.size());
     if (candidates_.size() > std::max(1.0, kLargestShare * total)) return found;
     const double explained = height_of_real_pulses();
     for (const Candidate& candidate : candidates_)
       if (candidate.excursion > explained) found[candidate.part].push_back(candidate.reading);
+    for (std::vector<size_t>& readings : found) std::ranges::sort(readings);
     return found;
   }
 
@@ -114,6 +117,28 @@ class SpikeFinder {
         rough_places_.emplace_back(r, k);
       }
     }
+  }
+
+  /// The first or last reading of a run has neighbours on one side only, and may show a real transient. So it is judged
+  /// against the same end of the other runs, if there are many.
+  void scan_ends(bool first) {
+    constexpr size_t kFewestRuns = 20;
+    constexpr size_t kShortestRun = 8;
+    std::vector<Candidate> ends;
+    std::vector<double> excursions;
+    for (size_t r = 0; r < parts_.size(); ++r) {
+      const Signal& part = parts_[r];
+      if (part.size() < kShortestRun) continue;
+      const auto inward = [&](size_t places) { return first ? places : part.size() - 1 - places; };
+      const double excursion = std::abs(part.values[inward(0)] - line_at(part, inward(1), inward(2), inward(0)));
+      excursions.push_back(excursion);
+      if (excursion > 20 * roughness(part.values, inward(2))) ends.push_back({r, inward(0), excursion});
+    }
+    if (excursions.size() < kFewestRuns) return;
+    std::ranges::sort(excursions);
+    const double least = std::max({2 * least_, span_ / 10, 10 * quantile_of(excursions, 0.9)});
+    std::ranges::copy_if(ends, std::back_inserter(candidates_),
+                         [&](const Candidate& end) { return end.excursion > least; });
   }
 
   /// Returns its length, or 0 if none starts here.

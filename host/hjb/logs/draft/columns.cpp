@@ -33,6 +33,8 @@ size_t count_named(const Headings& headings, const std::string& text) {
 
 // ---- The clock. ----
 
+bool is_usual_clock(const Heading& heading) { return heading.name != "T" && match({heading}, {}).has_clock; }
+
 /// The share of the steps that pass a test.
 double share_of_steps(const std::vector<double>& values, const auto& passes) {
   size_t count = 0;
@@ -58,11 +60,10 @@ bool is_clock(const Column& column, const Heading& heading, bool is_first) {
 std::string find_time(const Path& path, const Headings& headings) {
   const bool has_own_clocks =
       std::ranges::any_of(headings, [](const Heading& heading) { return !heading.clock.empty(); });
-  const auto is_usual = [](const Heading& heading) { return heading.name != "T" && match({heading}, {}).has_clock; };
-  const auto usual = std::ranges::find_if(headings, is_usual);
+  const auto usual = std::ranges::find_if(headings, is_usual_clock);
   if (has_own_clocks) return "";
   if (usual != headings.end()) {
-    const auto is_rival = [&](const Heading& other) { return other.text != usual->text && is_usual(other); };
+    const auto is_rival = [&](const Heading& other) { return other.text != usual->text && is_usual_clock(other); };
     const bool is_alone = std::ranges::count_if(headings, is_named_like_a_clock) <= 1;
     return is_alone || std::ranges::any_of(headings, is_rival) ? usual->text : "";
   }
@@ -118,17 +119,23 @@ LogFormat format_of_logs(const std::vector<Path>& paths, const std::vector<Headi
 
 // ---- The signals. ----
 
-/// The columns of one file that are neither its clocks nor its run column, and that can be told apart.
-Headings signals_in(const Headings& file, const LogFormat& format) {
-  const bool has_own_clocks = !format.period && format.time.empty();
+/// The columns of one file that can be told apart, but for its run column and those that the reader takes as clocks.
+Headings signals_in(const Headings& file, const LogFormat& format, const std::string& name) {
   Headings signals;
+  Request request{.format = {.time = format.time, .period = format.period}};
   for (const Heading& heading : file) {
-    const bool is_time =
-        heading.text == format.time ||
-        (has_own_clocks && heading.name != "T" && (is_named_like_a_clock(heading) || match({heading}, {}).has_clock));
-    if (!heading.text.empty() && !is_time && heading.text != format.run && count_named(file, heading.text) == 1)
-      signals.push_back(heading);
+    if (heading.text.empty() || heading.text == format.time || heading.text == format.run ||
+        count_named(file, heading.text) > 1)
+      continue;
+    signals.push_back(heading);
+    if (!is_named_like_a_clock(heading) && !is_usual_clock(heading)) request.signals.push_back({heading.text});
   }
+  if (request.signals.empty()) {
+    std::erase_if(signals, is_usual_clock);
+    return signals;
+  }
+  for (const Table& table : locate(file, request, name))
+    std::erase_if(signals, [&](const Heading& heading) { return heading.text == table.time.heading; });
   return signals;
 }
 
@@ -187,7 +194,7 @@ size_t Offers::find(const std::string& word) const {
 }
 
 std::string Offers::unused_name(std::string name) const {
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0]))) name.insert(0, "x");
+  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0]))) name.insert(name.begin(), 'x');
   while (!is_symbol_name(name) || std::ranges::count(signals, name, &Offer::name) > 0) name += '_';
   return name;
 }
@@ -201,7 +208,7 @@ Offers list_offers(const std::vector<Path>& paths, const DraftOptions& options) 
   if (std::ranges::max_element(files, {}, &Headings::size)->size() > kMostColumns)
     throw InputError(text("{} has more than the {} columns that a draft can be made from", offers.files, kMostColumns));
   offers.format = format_of_logs(paths, files, options);
-  for (Headings& file : files) file = signals_in(file, offers.format);
+  for (size_t f = 0; f < files.size(); ++f) files[f] = signals_in(files[f], offers.format, name_of(paths[f]));
   offers.signals = are_separate_runs(files, options.inputs) ? common_signals(files) : signals_of_topics(paths, files);
   if (offers.signals.empty()) throw InputError(text("{} has no columns but time", offers.files));
 

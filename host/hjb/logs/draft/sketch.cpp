@@ -88,9 +88,12 @@ class Sketcher {
 
   /// Why a column is no state; empty if it may be one.
   std::string objection_to(size_t column) const {
+    constexpr double kFewestReadings = 20;
     if (extents_[column].seen == kNowhere) return "no numbers";
     if (is_setpoint(column)) return "a set point";
     if (!extents_[column].varies()) return "constant";
+    const double most = std::ranges::max_element(extents_, {}, &Extent::readings)->readings;
+    if (extents_[column].readings < std::min(kFewestReadings, most / 10)) return "few readings";
     if (is_counter(heading(column), signals_of(surveyed_, column))) return "a counter or a clock";
     for (const size_t other : used_)
       if (extents_[other].fingerprint == extents_[column].fingerprint)

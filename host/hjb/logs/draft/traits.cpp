@@ -34,13 +34,12 @@ bool has_word(const Words& words, const std::set<std::string>& marks) {
 
 Extent extent_after(const std::vector<Signal>& parts, const auto& adjust) {
   Extent extent;
-  double count = 0;
   for (const Signal& part : parts) {
     for (const double reading : part.values) {
       const double value = adjust(reading);
       extent.seen = hull(extent.seen, {value, value});
-      extent.mean += (value - extent.mean) / ++count;
-      extent.fingerprint += value * std::sqrt(count + 0.1);
+      extent.mean += (value - extent.mean) / ++extent.readings;
+      extent.fingerprint += value * std::sqrt(extent.readings + 0.1);
     }
   }
   return extent;

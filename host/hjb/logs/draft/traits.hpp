@@ -8,6 +8,7 @@ namespace hjb::logs {
 
 struct Extent {
   Range seen = kNowhere;
+  double readings = 0;
   double mean = 0;
   double fingerprint = 0;  // equal for copies of a column
 
