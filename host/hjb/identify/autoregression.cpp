@@ -290,11 +290,11 @@ std::vector<Realisation> reductions(const Realisation& larger, Index highest, in
 
 Vector predictable_share(const Records& records, const Matrix& innovations) {
   const Index sensors = innovations.cols();
-  const Index signals = sensors + records.drives.cols();
-  const int past = static_cast<int>(std::clamp<Index>(std::min(records.typical_run() / 4, kMostColumns / signals), 1, kLongestPast));
+  const Index drives = records.drives.cols();
+  const int past = static_cast<int>(std::clamp<Index>(std::min(records.typical_run() / 4, kMostColumns / drives), 1, kLongestPast));
   std::vector<Past> regressors;
   for (int lag = 1; lag <= past; ++lag)
-    for (Index column = 0; column < signals; ++column) regressors.push_back({column, lag, lag});
+    for (Index j = 0; j < drives; ++j) regressors.push_back({sensors + j, lag, lag});
   const Regressions regressions(side_by_side(innovations, records.drives), records.runs, past + 1);
   const Matrix gram = regressions.gram(regressors, sensors);
   const double chance = static_cast<double>(regressors.size()) / static_cast<double>(std::max<Index>(1, regressions.rows()));

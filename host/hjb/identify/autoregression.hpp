@@ -18,7 +18,7 @@ std::vector<Realisation> realisations(const Records& records, Index highest);
 /// Models of orders 1 to `highest`, or fewer, that mimic a larger one.
 std::vector<Realisation> reductions(const Realisation& larger, Index highest, int motion_rows);
 
-/// What past drives and innovations predict of each innovation, beyond chance, as a share of its variance. A good model
+/// What past drives predict of each innovation, beyond chance, as a share of its variance. A good model
 /// leaves none; a hidden lag or resonance leaves much.
 Vector predictable_share(const Records& records, const Matrix& innovations);
 

@@ -94,7 +94,7 @@ Matrix free_run(const Plant& plant, const Series& series, Index free_rows) {
 
 LogTable predict(const Problem& problem, const Model& model, const LogSource& log) {
   const Problem sensed = sensed_part(problem);
-  const Series series = resample(sensed, read_logs(sensed, {log}));
+  const Series series = resample(sensed, read_logs(sensed, {log}, {.states_may_end = true}));
   const Matrix readings = free_run(fitted_plant(problem, model), series);
   LogTable table{"prediction", {problem.unused_name("t")}, Matrix(readings.rows(), 1 + sensed.state_count())};
   for (const auto [first, count] : series.runs)

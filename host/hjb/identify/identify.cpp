@@ -103,8 +103,7 @@ class Identifier {
 
  private:
   void read(const std::vector<LogSource>& logs) {
-    Log log = read_logs(asked_, logs);
-    drop_glitches(asked_, log);
+    const Log log = read_logs(asked_, logs);
     series_ = resample(asked_, log);
     has_column_ = log.has_column;
     for (int i = 0; i < asked_.state_count(); ++i)

@@ -125,12 +125,12 @@ class PredictionError::Implementation {
     }
   }
 
-  /// Lane 0 of each batch has the estimate itself, and each other lane nudges one parameter.
-  std::vector<KalmanLanes::Batch> nudged_batches(const Vector& parameters) const {
-    std::vector<KalmanLanes::Batch> batches((parameters.size() + kLanes - 2) / (kLanes - 1));
+  /// Lane 0 of each batch has the estimate itself, and each other lane nudges one parameter after the first `fixed`.
+  std::vector<KalmanLanes::Batch> nudged_batches(const Vector& parameters, Index fixed) const {
+    std::vector<KalmanLanes::Batch> batches((parameters.size() - fixed + kLanes - 2) / (kLanes - 1));
 #pragma omp parallel for schedule(dynamic)
     for (Index b = 0; b < std::ssize(batches); ++b) {
-      const Index first = b * (kLanes - 1);
+      const Index first = fixed + b * (kLanes - 1);
       const Index count = std::min(kLanes - 1, parameters.size() - first);
       Matrix nudged = parameters.replicate(1, 1 + count);
       nudged.block(first, 1, count, count).diagonal().array() += kNudge;
@@ -197,13 +197,14 @@ Estimate PredictionError::first_estimate(const Vector& weights, const Matrix& lo
   return std::ranges::min(grid, {}, &Estimate::cost);
 }
 
-std::vector<Matrix> PredictionError::information(const Estimate& estimate) const {
+std::vector<Matrix> PredictionError::information(const Estimate& estimate, Index fixed) const {
   const Vector parameters = flattened(estimate);
-  const std::vector<KalmanLanes::Batch> batches = self_->nudged_batches(parameters);
-  std::vector<Matrix> folds(kFolds, Matrix::Zero(parameters.size() + 1, parameters.size() + 1));
+  const Index free = parameters.size() - fixed;
+  const std::vector<KalmanLanes::Batch> batches = self_->nudged_batches(parameters, fixed);
+  std::vector<Matrix> folds(kFolds, Matrix::Zero(free + 1, free + 1));
 #pragma omp parallel for ordered schedule(dynamic)
   for (const Implementation::Share& share : self_->shares) {
-    Matrix table = self_->sensitivities(batches, share, parameters.size());
+    Matrix table = self_->sensitivities(batches, share, free);
     std::vector<std::pair<int, Matrix>> parts;
     for (Index first = 0, last = 1; last <= share.rows; ++last) {
       const int fold = self_->fold_of(share.first_row + first);
@@ -217,25 +218,27 @@ std::vector<Matrix> PredictionError::information(const Estimate& estimate) const
   return folds;
 }
 
-Estimate PredictionError::improve(Estimate estimate, int most_steps, double tolerance) const {
+Estimate PredictionError::improve(Estimate estimate, int most_steps, double tolerance, bool only_noise) const {
+  const Index fixed = only_noise ? estimate.weights.size() : 0;
   if (std::isinf(estimate.cost)) {
     std::vector<Estimate> alone{estimate};
     self_->score(alone);
     estimate = alone[0];
   }
-  for (int step = 0; step < most_steps && std::isfinite(estimate.cost); ++step) {
-    const Matrix sums = Folds(information(estimate)).total();
+  for (int step = 0, idle = 0; step < most_steps && idle < 2 && std::isfinite(estimate.cost); ++step) {
+    const Matrix sums = Folds(information(estimate, fixed)).total();
     if (!sums.allFinite()) break;
     std::vector<Estimate> trials;
     for (const double damping : {1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0}) {
-      const Vector direction = damped_step(sums, damping);
+      Vector direction = Vector::Zero(fixed + sums.rows() - 1);
+      direction.tail(sums.rows() - 1) = damped_step(sums, damping);
       for (const double length : {1.6, 1.0, 0.5, 0.15}) trials.push_back(moved(estimate, length * direction));
     }
     self_->score(trials);
     const Estimate& best = *std::ranges::min_element(trials, {}, &Estimate::cost);
     const double gain = estimate.cost - best.cost;
     if (gain > 0) estimate = best;
-    if (!(gain > tolerance)) break;
+    idle = gain > tolerance ? 0 : gain > tolerance / 5 ? idle + 1 : 2;
   }
   return estimate;
 }

@@ -57,11 +57,11 @@ class PredictionError {
   Estimate first_estimate(const Vector& weights, const Matrix& loads) const;
 
   /// Levenberg-Marquardt steps, until they gain less than `tolerance` in cost.
-  Estimate improve(Estimate estimate, int most_steps, double tolerance) const;
+  Estimate improve(Estimate estimate, int most_steps, double tolerance, bool only_noise = false) const;
 
   /// [J r]'[J r] for each of kFolds contiguous parts of the log, where r is the whitened errors and -J their Jacobian.
-  /// Its columns are the weights, then the noise.
-  std::vector<Matrix> information(const Estimate& estimate) const;
+  /// Its columns are the weights, then the noise, less the first `fixed`.
+  std::vector<Matrix> information(const Estimate& estimate, Index fixed = 0) const;
 
   /// For each fold, the estimate from the other folds, by one Gauss-Newton step times `exaggeration`. A step is
   /// shortened while it makes the whole log much less likely.

@@ -9,12 +9,13 @@
 namespace hjb {
 namespace {
 
-constexpr Index kMostHidden = 7;
+constexpr Index kMostHidden = 7, kMostStates = 28;  // the second is for hidden times visible ones
 constexpr Index kLongRun = 500;  // rows
 // In the cost of an Estimate, summed over the sensors: 0.01 is 1% of one sensor's errors.
 constexpr double kStatePrice = 0.01, kRoughly = 3e-3, kClosely = 3e-4;
 constexpr int kFirstSteps = 3, kOrderSteps = 8, kFinalSteps = 25;
 constexpr int kNonlinearRounds = 4;
+constexpr Index kSmallModel = 20;  // weights
 
 class Search {
  public:
@@ -43,7 +44,7 @@ class Search {
     std::vector<Fitted> found{best};
     const auto larger = by_order_.upper_bound(best.model.states());
     if (larger != by_order_.end() && larger->second.is_fitted) found.push_back(larger->second.fitted);
-    if (Fitted bent = add_nonlinear_terms(best); !bent.model.is_linear()) found.insert(found.begin(), std::move(bent));
+    if (Fitted bent = add_nonlinear_terms(best); !bent.model.is_linear()) found.insert(found.begin(), polish_shifts(bent));
     return found;
   }
 
@@ -53,7 +54,7 @@ class Search {
     bool is_fitted = false;  // or only guessed
   };
 
-  Index highest_order() const { return problem_.state_count() + kMostHidden; }
+  Index highest_order() const { return problem_.state_count() + std::min(kMostHidden, kMostStates / problem_.state_count()); }
 
   /// What a model must gain to be worth one more weight, by Schwarz's criterion.
   double weight_price() const {
@@ -93,6 +94,13 @@ class Search {
     return std::isfinite(scaled.estimate.cost) ? scaled : fitted;
   }
 
+  /// A guess's noise is far off, and would lead its weights astray, so that comes first.
+  Fitted begin_fit(Fitted guess) const {
+    const Records rows = aligned(records_, guess.shifts, margin_);
+    guess.estimate = PredictionError(guess.model.family(), rows, loads_).improve(guess.estimate, kFirstSteps, kRoughly, true);
+    return refit(std::move(guess), kFirstSteps, kRoughly);
+  }
+
   /// Keeps the likeliest model of each order.
   void offer(Fitted fitted, bool is_fitted = true) {
     if (std::isinf(fitted.estimate.cost)) return;
@@ -122,7 +130,7 @@ class Search {
       by_order_.clear();
       offer_all(realisations(aligned(records_, shifts, margin_), highest_order()), shifts);
       if (by_order_.empty()) continue;
-      const Fitted fitted = refit(best_order(), kFirstSteps, kRoughly);
+      const Fitted fitted = begin_fit(best_order());
       offer(fitted, false);
       if (priced(fitted) >= least) continue;
       least = priced(fitted);
@@ -134,8 +142,27 @@ class Search {
   void fit_order(Index order) {
     const auto found = by_order_.find(order);
     if (found == by_order_.end() || found->second.is_fitted) return;
-    const Fitted rough = refit(found->second.fitted, kFirstSteps, kRoughly);
-    found->second = {refit(rough, kOrderSteps, kRoughly), true};
+    found->second = {refit(begin_fit(found->second.fitted), kOrderSteps, kRoughly), true};
+  }
+
+  /// A lag at every input is the commonest hidden state, and can stand in for a row of dead time.
+  void try_input_lags(const Fitted& fitted) {
+    constexpr double kLagRate = 0.5;  // a row
+    const auto [d, b, c] = fitted.model.realisation(records_.sensors);
+    const Index n = d.rows();
+    const Index m = records_.inputs;
+    Realisation lagging{-kLagRate * Matrix::Identity(n + m, n + m), b, c};
+    lagging.d.topRows(n) << d, (1 - kLagRate) * b.leftCols(m);
+    lagging.b.leftCols(m) *= kLagRate;
+    lagging.b.conservativeResizeLike(Matrix::Zero(n + m, b.cols()));
+    lagging.b.bottomLeftCorner(m, m).diagonal().setConstant(kLagRate);
+    lagging.c.conservativeResizeLike(Matrix::Zero(c.rows(), n + m));
+    Shifts shifts = fitted.shifts;
+    for (Index j = 0; j < m; ++j) shifts.drives[j] -= stated_.drives[j] < 0 && shifts.drives[j] > 0 ? 1 : 0;
+
+    const std::optional<StateSpace> model = canonical_form(problem_, records_.sensors, lagging);
+    if (!model || model->states() > highest_order()) return;
+    offer(refit(begin_fit(guess(*model, shifts, aligned(records_, shifts, margin_))), kOrderSteps, kRoughly));
   }
 
   /// Fits the best order and its neighbours, until the best stays. A smaller model also starts from the best, reduced.
@@ -149,6 +176,7 @@ class Search {
       std::erase_if(smaller, [&](const Realisation& model) { return model.d.rows() < centre - 2; });
       offer_all(smaller, best.shifts);
       for (const Index order : {centre - 1, centre - 2, centre + 1, centre + 2}) fit_order(order);
+      try_input_lags(best);
     }
   }
 
@@ -210,17 +238,30 @@ class Search {
     return best;
   }
 
-  /// Each round takes the extension that fits best, if it pays.
-  Fitted add_nonlinear_terms(Fitted best) const {
-    const Records rows = aligned(records_, best.shifts, margin_);
-    for (int round = 0; round < kNonlinearRounds; ++round) {
-      std::optional<Fitted> winner;
-      for (const StateSpace& model : nonlinear_extensions(best.model, best.estimate, rows, weight_price())) {
-        Fitted tried = refit({model, best.shifts, {model.weights(), best.estimate.noise}}, kFinalSteps, kClosely);
-        if (priced(tried) < (winner ? priced(*winner) : priced(best) - kRoughly)) winner = std::move(tried);
-      }
-      if (!winner) break;
-      best = std::move(*winner);
+  /// The extension that fits best, or `fitted` if none pays.
+  Fitted extend(const Fitted& fitted) const {
+    const Records rows = aligned(records_, fitted.shifts, margin_);
+    Fitted best = fitted;
+    for (const StateSpace& model : nonlinear_extensions(fitted.model, fitted.estimate, rows, weight_price())) {
+      Fitted tried = refit({model, fitted.shifts, {model.weights(), fitted.estimate.noise}}, kFinalSteps, kClosely);
+      if (priced(tried) < std::min(priced(best), priced(fitted) - kRoughly)) best = std::move(tried);
+    }
+    return best;
+  }
+
+  /// A linear model can spend states on mimicking a nonlinear term, or miss one that the term hides. So in a small
+  /// model the first extension is tried at the neighbouring orders too.
+  Fitted add_nonlinear_terms(const Fitted& linear) const {
+    Fitted best = extend(linear);
+    for (const auto& [order, entry] : by_order_) {
+      const Index extra = order - linear.model.states();
+      if (extra == 0 || extra < -2 || extra > 1 || !entry.is_fitted || entry.fitted.estimate.weights.size() > kSmallModel) continue;
+      if (Fitted other = extend(entry.fitted); priced(other) < priced(best)) best = std::move(other);
+    }
+    for (int round = 1; round < kNonlinearRounds && !best.model.is_linear(); ++round) {
+      Fitted next = extend(best);
+      if (priced(next) == priced(best)) break;
+      best = std::move(next);
     }
     return best;
   }

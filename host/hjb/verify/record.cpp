@@ -138,7 +138,7 @@ class Recorder {
   /// Names the columns, and undoes the units that reading will apply.
   LogTable presented() {
     log_.columns = {problem_.log.time};
-    log_.values.col(0) /= kSecondsPerUnit.at(problem_.log.time_unit);
+    log_.values.col(0) /= kSecondsPerUnit.at(problem_.log.time_unit.empty() ? "s" : problem_.log.time_unit);
     const auto add = [&](const auto& signal) {
       log_.values.col(std::ssize(log_.columns)) /= signal.scale;
       log_.columns.push_back(signal.column.empty() ? signal.name : signal.column);

@@ -45,7 +45,7 @@ std::optional<Finding> first_failure(const Trials& trials, const std::vector<std
       for (size_t k = 0; const Scenario& scenario : trials.models()[model].scenarios) {
         const Outcome& outcome = outcomes[model][k++];
         if (scenario.is_nominal() == is_nominal && scenario.kind != Scenario::Kind::far_state && !outcome.has_settled)
-          return unsettled(trials, model, scenario, outcome);
+          { if (getenv("HJB_DEBUG")) fprintf(stderr, "fail model %d k %d dist %g cost %g\n", (int)model, (int)k-1, outcome.final_distance, outcome.cost); return unsettled(trials, model, scenario, outcome); }
       }
   return {};
 }
