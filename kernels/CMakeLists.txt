@@ -41,23 +41,37 @@ constexpr const char* kHeaderNames[] = {@header_names@};
 constexpr const char* kHeaderTexts[] = {@header_texts@};
 ]])
 
-# From a program to a cubin. This part needs no GPU, and the tests link it too.
-add_library(hjb_kernel_compiler STATIC cache.cpp compiler.cpp pieces.cpp source.cpp tiling.cpp)
+# From a program to a cubin, and the checks of its results. This part needs no GPU, and the tests link it too.
+add_library(hjb_kernel_compiler STATIC cache.cpp canonical.cpp compile_queue.cpp compiler.cpp cross_check.cpp
+            function.cpp source.cpp tiling.cpp)
 target_include_directories(hjb_kernel_compiler PUBLIC .)
 target_include_directories(hjb_kernel_compiler SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 target_link_libraries(hjb_kernel_compiler PUBLIC hjb CUDA::nvrtc)
+target_precompile_headers(hjb_kernel_compiler PRIVATE <Eigen/Core> <filesystem> <map>)
 
 add_library(hjb_thrust OBJECT thrust.cu)
 target_include_directories(hjb_thrust PRIVATE ${PROJECT_SOURCE_DIR}/host)
 set_target_properties(hjb_thrust PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
 
-add_library(hjb_cuda MODULE backend.cpp check.cpp device.cpp gram.cpp memory.cpp rollouts.cpp rows.cpp solve.cpp)
-# First, or thrust.cu takes std::string from the library's archive, and with it the log readers and matio.
-target_link_libraries(hjb_cuda PRIVATE stdc++)
-target_link_libraries(hjb_cuda PRIVATE hjb_kernel_compiler hjb_thrust CUDA::cudart_static CUDA::cublas CUDA::cusolver)
-# An old-style RPATH also serves the libraries that these load in turn, such as NVRTC's built-ins.
-target_link_options(hjb_cuda PRIVATE LINKER:--disable-new-dtags,--exclude-libs=ALL,--no-undefined)
+# The host's side of the back end. The tests link it with an emulated GPU as well.
+add_library(hjb_cuda_host OBJECT backend.cpp check.cpp device.cpp gram.cpp kernel.cpp memory.cpp rollouts.cpp rows.cpp
+            solve.cpp)
+target_link_libraries(hjb_cuda_host PUBLIC hjb_kernel_compiler)
+target_precompile_headers(hjb_cuda_host PRIVATE <Eigen/Core> <filesystem> <future> <cusolverDn.h>)
+set_target_properties(hjb_cuda_host PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH nvrtc_folder)
-set_target_properties(hjb_cuda PROPERTIES CUDA_STANDARD 17 CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${nvrtc_folder}
-                      INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_property(GLOBAL PROPERTY HJB_NVRTC_FOLDER ${nvrtc_folder})
+function(hjb_link_cuda_plugin target)
+  # First, or thrust.cu takes std::string from the library's archive, and with it the log readers and matio.
+  target_link_libraries(${target} PRIVATE stdc++ hjb_cuda_host ${ARGN})
+  # An old-style RPATH also serves the libraries that these load in turn, such as NVRTC's built-ins.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags,--exclude-libs=ALL,--no-undefined)
+  get_property(nvrtc_folder GLOBAL PROPERTY HJB_NVRTC_FOLDER)
+  set_target_properties(${target} PROPERTIES CUDA_STANDARD 17 CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${nvrtc_folder}
+                        INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
+add_library(hjb_cuda MODULE)
+hjb_link_cuda_plugin(hjb_cuda hjb_thrust CUDA::cudart_static CUDA::cublas CUDA::cusolver)
 add_dependencies(hjb_cli hjb_cuda)

@@ -9,9 +9,9 @@
 namespace hjb::gpu {
 namespace {
 
-class CudaBackend : public Backend {
+class CudaBackend : public GpuBackend {
  public:
-  explicit CudaBackend(int device) : device_(device) {}
+  CudaBackend(int local_rank, int local_size) : device_(local_rank, local_size) {}
 
   std::string name() const override { return "cuda"; }
 
@@ -24,9 +24,7 @@ class CudaBackend : public Backend {
   /// Less what the workspaces and the libraries may yet take.
   double free_bytes() const override {
     constexpr double kChunksHeldBack = 3;
-    device_.select();
-    size_t free = 0, total = 0;
-    HJB_CHECK(cudaMemGetInfo(&free, &total));
+    const double free = device_.free_bytes();
     const double held_back = kChunksHeldBack * sizeof(double) * device_.chunk_size();
     return free - std::min(held_back, free / 2.0);
   }
@@ -36,12 +34,12 @@ class CudaBackend : public Backend {
 
   /// Errs on the long side, because each slice ends with a download.
   double slice_work() const override {
-    constexpr double kSingleLanes = 128, kCycles = 3e8;  // of a typical multiprocessor, in a slice
-    int slowdown = 1;                                    // of FP64 against FP32
-    HJB_CHECK(cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, device_.number));
-    const double lanes = slowdown <= 2 ? kSingleLanes : kSingleLanes / slowdown;  // tensor cores make up a factor of 2
-    return device_.properties.multiProcessorCount * lanes * kCycles;
+    constexpr double kCycles = 5e8;
+    const auto [multiprocessors, lanes] = shape();
+    return multiprocessors * lanes * kCycles;
   }
+
+  GpuShape shape() const override { return device_.shape(); }
 
   Stored store(Matrix table) override {
     device_.select();
@@ -53,9 +51,9 @@ class CudaBackend : public Backend {
     return std::make_shared<DeviceTable>(device_, program, draws, count);
   }
 
-  std::unique_ptr<Gram> gram(const Program& row) override { return make_gram(device_, row); }
+  std::unique_ptr<GpuGram> gpu_gram(const Program& row) override { return make_gram(device_, row); }
 
-  std::unique_ptr<Rollouts> rollouts(const Recurrence& recurrence) override {
+  std::unique_ptr<GpuRollouts> gpu_rollouts(const Recurrence& recurrence) override {
     return make_rollouts(device_, recurrence);
   }
 
@@ -72,6 +70,6 @@ class CudaBackend : public Backend {
 }  // namespace hjb::gpu
 
 /// The caller owns the result.
-extern "C" [[gnu::visibility("default")]] hjb::Backend* hjb_make_cuda_backend(int device) {
-  return new hjb::gpu::CudaBackend(device);
+extern "C" [[gnu::visibility("default")]] hjb::GpuBackend* hjb_make_cuda_backend(int local_rank, int local_size) {
+  return new hjb::gpu::CudaBackend(local_rank, local_size);
 }

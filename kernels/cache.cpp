@@ -10,14 +10,14 @@ namespace {
 
 constexpr size_t kLargestEntry = 256'000'000;
 
-std::string digest(std::string_view bytes) { return text("{:016x}", std::hash<std::string_view>()(bytes)); }
-
 /// What comes before the value in an entry's file.
 std::string heading(const std::string& key, std::string_view value) {
   return text("{} {:016x}\n{}", digest(value), key.size(), key);
 }
 
 }  // namespace
+
+std::string digest(std::string_view bytes) { return text("{:016x}", std::hash<std::string_view>()(bytes)); }
 
 Path default_cache_folder() {
   for (const auto& [variable, below] :

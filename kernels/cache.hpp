@@ -11,6 +11,9 @@ namespace hjb::gpu {
 /// $HJB_CACHE_DIR, else $XDG_CACHE_HOME/hjb, else ~/.cache/hjb. Empty if none of these is set.
 Path default_cache_folder();
 
+/// A short hash, in hexadecimal.
+std::string digest(std::string_view bytes);
+
 /// A file an entry, named by a hash of its key: a checksum, the whole key, then the value. Files are replaced in one
 /// step, so any number of processes may share a folder.
 class Cache {

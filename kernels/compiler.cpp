@@ -1,5 +1,6 @@
 #include "compiler.hpp"
 
+#include <cuda.h>
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -52,20 +53,26 @@ Compiler::Compiler(int capability, Cache cache) : cache_(std::move(cache)) {
   for (const char* header : kHeaderTexts) setting_ += header;
 }
 
-std::string Compiler::compile(const std::string& source) const {
+std::string Compiler::compile(const std::string& source, const std::atomic<bool>& is_cancelled) const {
+  if (is_cancelled) throw MachineError("the kernel is no longer wanted");
   const std::string key = setting_ + source;
   if (std::optional<std::string> cached = cache_.find(key)) return *std::move(cached);
-  std::string image = run_nvrtc(source);
+  std::string image = run_nvrtc(source, is_cancelled);
   cache_.keep(key, image);
   return image;
 }
 
-std::string Compiler::run_nvrtc(const std::string& source) const {
+std::string Compiler::run_nvrtc(const std::string& source,
+                                [[maybe_unused]] const std::atomic<bool>& is_cancelled) const {
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.c_str(), "generated.cu", std::size(kHeaderNames), kHeaderTexts,
                            kHeaderNames));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
   check(nvrtcAddNameExpression(program, "&values"));  // so that it is there even if the optimiser finds no use for it
+#if CUDA_VERSION >= 13000
+  const auto should_stop = [](void* flag, void*) { return *static_cast<const std::atomic<bool>*>(flag) ? 1 : 0; };
+  check(nvrtcSetFlowCallback(program, should_stop, const_cast<std::atomic<bool>*>(&is_cancelled)));
+#endif
   const char* const options[] = {kStandard, kAllOnDevice, target_.c_str()};
   if (const nvrtcResult result = nvrtcCompileProgram(program, std::size(options), options); result != NVRTC_SUCCESS)
     throw MachineError(text("NVRTC cannot compile a kernel ({}):\n{}", nvrtcGetErrorString(result),

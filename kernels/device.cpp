@@ -1,6 +1,7 @@
 #include "device.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
@@ -9,7 +10,7 @@ namespace hjb::gpu {
 namespace {
 
 constexpr int kOldestCapability = 75;
-constexpr size_t kLargestChunkBytes = size_t{1} << 30;
+constexpr double kLargestChunkBytes = 1 << 30;
 
 std::string cuda_version(int code) { return text("{}.{}", code / 1000, code % 1000 / 10); }
 
@@ -38,17 +39,44 @@ cudaDeviceProp usable_properties(int number) {
   return properties;
 }
 
+double memory_limit() {
+  const char* const setting = std::getenv("HJB_GPU_MEMORY");
+  if (setting == nullptr || *setting == '\0') return kInfinity;
+  char* end = nullptr;
+  const double bytes = std::strtod(setting, &end);
+  if (*end != '\0' || !(bytes >= 1e5))
+    throw MachineError(text("HJB_GPU_MEMORY must be a number of bytes, such as 8e9, and not '{}'", setting));
+  return bytes;
+}
+
 }  // namespace
 
-Device::Device(int wanted)
-    : number(wanted % count_devices()),
+Device::Device(int local_rank, int local_size)
+    : number(local_rank % count_devices()),
       properties(usable_properties(number)),
-      compiler_(capability(properties), Cache(default_cache_folder())) {
+      sharers_(static_cast<int>(divide_up(local_size - number, count_devices()))),
+      memory_bytes_(std::min(memory_limit(), static_cast<double>(properties.totalGlobalMem) / sharers_)),
+      cache_(default_cache_folder()),
+      queue_(Compiler(capability(properties), cache_)) {
   select();
 }
 
+GpuShape Device::shape() const {
+  int slowdown = 1;  // of FP64 against FP32
+  HJB_CHECK(cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, number));
+  const double fp32_lanes = capability(properties) <= 80 ? 64 : 128;
+  return {properties.multiProcessorCount, fp32_lanes / slowdown};
+}
+
+double Device::free_bytes() const {
+  select();
+  size_t free = 0, total = 0;
+  HJB_CHECK(cudaMemGetInfo(&free, &total));
+  return std::clamp(memory_bytes_ - held_buffer_bytes(), 0.0, static_cast<double>(free) / sharers_);
+}
+
 Index Device::chunk_size() const {
-  return static_cast<Index>(std::min(kLargestChunkBytes, properties.totalGlobalMem / 16) / sizeof(double));
+  return static_cast<Index>(std::min(kLargestChunkBytes, memory_bytes_ / 16) / sizeof(double));
 }
 
 cublasHandle_t Device::blas() {
@@ -67,32 +95,33 @@ cusolverDnHandle_t Device::solver() {
   return solver_.get();
 }
 
-cudaLibrary_t Device::load(const std::string& source) {
-  auto& loaded = libraries_[source];
-  if (cudaLibrary_t library = nullptr; !loaded) {
+Module& Device::compile(const std::string& source) {
+  Module& module = modules_[source];
+  if (!module.image.valid()) module.image = queue_.add(source);
+  return module;
+}
+
+cudaLibrary_t Device::load(Module& module) {
+  if (cudaLibrary_t library = nullptr; !module.library) {
     const Stopwatch stopwatch;
-    const std::string image = compiler_.compile(source);
-    HJB_CHECK(cudaLibraryLoadData(&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
-    loaded.reset(library);
+    HJB_CHECK(cudaLibraryLoadData(&library, module.image.get().c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+    module.library.reset(library);
+    module.is_trusted = cache_.find(trust_key(module)).has_value();
     compile_seconds_ += stopwatch.seconds();
   }
-  return loaded.get();
+  return module.library.get();
 }
 
-Kernel::Kernel(Device& device, KernelSource source, int shared_bytes)
-    : source_(std::move(source)), shared_bytes_(shared_bytes) {
-  cudaLibrary_t library = device.load(source_.text);
-  HJB_CHECK(cudaLibraryGetKernel(&kernel_, library, source_.name.c_str()));
-  if (size_t bytes = 0; !source_.leaves.empty()) HJB_CHECK(cudaLibraryGetGlobal(&values_, &bytes, library, "values"));
-  if (shared_bytes > 0)
-    HJB_CHECK(cudaKernelSetAttributeForDevice(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes,
-                                              device.number));
+void Device::trust(Module& module) {
+  module.is_trusted = true;
+  cache_.keep(trust_key(module), "");
 }
 
-void Kernel::bind(const Vector& parameters) const {
-  const std::vector<double> values = source_.values(parameters);
-  if (!values.empty())
-    HJB_CHECK(cudaMemcpy(values_, values.data(), values.size() * sizeof(double), cudaMemcpyHostToDevice));
+std::string Device::trust_key(const Module& module) const {
+  int driver = 0;
+  HJB_CHECK(cudaDriverGetVersion(&driver));
+  return text("code {} agreed with the CPU on {} {}, under a driver for CUDA {}", digest(module.image.get()),
+              properties.name, digest({properties.uuid.bytes, sizeof(properties.uuid.bytes)}), cuda_version(driver));
 }
 
 }  // namespace hjb::gpu

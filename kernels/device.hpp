@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "compiler.hpp"
+#include "compile_queue.hpp"
+#include "hjb/backend/cuda.hpp"
 #include "memory.hpp"
-#include "source.hpp"
 
 namespace hjb::gpu {
 
@@ -20,10 +20,21 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
+/// The code for one source.
+struct Module {
+  std::shared_future<std::string> image;
+  Owned<cudaLibrary_t, cudaLibraryUnload> library;
+  bool is_trusted = false;  // it has agreed with the CPU on this card, now or in an earlier run
+};
+
 class Device {
  public:
-  /// Takes GPU `wanted` modulo the number of GPUs. Throws MachineError that says why there is no usable one.
-  explicit Device(int wanted);
+  /// As make_cuda_backend.
+  Device(int local_rank, int local_size);
+
+  GpuShape shape() const;
+  /// This rank's part of what is free, within $HJB_GPU_MEMORY.
+  double free_bytes() const;
 
   /// CUDA keeps a current GPU for each thread, so every operation starts with this.
   void select() const { HJB_CHECK(cudaSetDevice(number)); }
@@ -36,8 +47,12 @@ class Device {
   cublasHandle_t blas();
   cusolverDnHandle_t solver();
 
-  /// The code for `source`, which is compiled and loaded once and then stays.
-  cudaLibrary_t load(const std::string& source);
+  /// Starts compiling `source` in the background, unless it has been asked for before. The module stays.
+  Module& compile(const std::string& source);
+  /// Waits for the compiler.
+  cudaLibrary_t load(Module& module);
+  void trust(Module& module);
+  /// The time spent waiting in `load`.
   double compile_seconds() const { return compile_seconds_; }
 
   const int number;
@@ -45,33 +60,16 @@ class Device {
   Buffer chunk, nodes, sums;  // the large workspaces, which one operation uses at a time
 
  private:
-  Compiler compiler_;
+  std::string trust_key(const Module& module) const;
+
+  int sharers_;          // the ranks on this card
+  double memory_bytes_;  // that this rank plans for
+  Cache cache_;
+  CompileQueue queue_;
   double compile_seconds_ = 0;
-  std::map<std::string, Owned<cudaLibrary_t, cudaLibraryUnload>> libraries_;  // by source
+  std::map<std::string, Module> modules_;  // by source
   Owned<cublasHandle_t, cublasDestroy> blas_;
   Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
-};
-
-/// A generated kernel, compiled and loaded.
-class Kernel {
- public:
-  Kernel(Device& device, KernelSource source, int shared_bytes = 0);
-
-  /// Sets the constants and parameters. Kernels with the same source share them, so each operation starts with this.
-  void bind(const Vector& parameters) const;
-
-  /// The `arguments` must have exactly the types that the kernel declares.
-  void launch(Index blocks, int threads, auto... arguments) const {
-    void* addresses[] = {static_cast<void*>(&arguments)...};
-    if (blocks > 0)
-      HJB_CHECK(cudaLaunchKernel(kernel_, dim3(blocks), dim3(threads), addresses, shared_bytes_, nullptr));
-  }
-
- private:
-  KernelSource source_;
-  int shared_bytes_;
-  cudaKernel_t kernel_ = nullptr;
-  void* values_ = nullptr;
 };
 
 }  // namespace hjb::gpu

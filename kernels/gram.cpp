@@ -49,23 +49,21 @@ void add_products(cublasHandle_t blas, Rows rows, int width, Block block, Partia
                           rows.table + batched, pitch, right + batched, pitch, &kOne, partials.sums, height));
 }
 
-class CudaGram : public Gram {
+class CudaGram : public GpuGram {
  public:
   CudaGram(Device& device, const Program& row) : device_(device), writer_(device, row) {}
 
+  bool prepare(const Source& source, Block block) override { return kernel(source, block).is_compiled(); }
+
   Matrix form(const Source& source, Span span, Block block, const Vector& parameters) override {
-    Matrix result(block.rows, writer_.width(source) - block.first_column);
-    if (span.count == 0 || result.size() == 0) return result.setZero();
+    const Index columns = writer_.width(source) - block.first_column;
+    if (span.count == 0 || block.rows * columns == 0) return Matrix::Zero(block.rows, columns);
     device_.select();
-    const Request request{source, span, block, parameters, result.size()};
-    const std::optional<Tiling> tiling = kind_of(source) == InputKind::nodes
-                                             ? std::nullopt
-                                             : plan_tiling(writer_.program().width(), block,
-                                                           static_cast<int>(device_.properties.sharedMemPerBlockOptin));
-    const Partials partials = tiling ? fused(request, *tiling) : chunked(request);
-    if (partials.count > 1) add_partials(partials.sums, result.size(), static_cast<int>(partials.count));
-    download(partials.sums, result);
-    return result;
+    const Request request{source, span, block, parameters, block.rows * columns, tiling_for(source, block)};
+    Kernel& own = kernel(source, block);
+    own.bind(parameters);
+    own.check_once([&](const std::string& name) { return check(name, request); });
+    return sum(request);
   }
 
  private:
@@ -74,25 +72,55 @@ class CudaGram : public Gram {
     Span span;
     Block block;
     const Vector& parameters;
-    Index entries;  // of the block
+    Index entries;                 // of the block
+    std::optional<Tiling> tiling;  // for the fused kernel
+    Index most_blocks = std::numeric_limits<Index>::max();
   };
+
+  std::optional<Tiling> tiling_for(const Source& source, Block block) const {
+    if (kind_of(source) == InputKind::nodes) return {};
+    return plan_tiling(writer_.program().width(), block, static_cast<int>(device_.properties.sharedMemPerBlockOptin));
+  }
+
+  Kernel& kernel(const Source& source, Block block) {
+    const std::optional<Tiling> tiling = tiling_for(source, block);
+    if (!tiling) return writer_.kernel(source);
+    std::optional<Kernel>& kernel = fused_kernels_[{kind_of(source), block.rows, block.first_column}];
+    if (!kernel)
+      kernel.emplace(device_, fused_source(writer_.program(), kind_of(source), *tiling), tiling->shared_bytes);
+    return *kernel;
+  }
+
+  /// The fused kernel gets two blocks of threads: one goes round its loop twice, and ends on a partial load.
+  bool check(const std::string& name, Request request) {
+    constexpr Index kCheckedRows = 41;
+    request.most_blocks = 2;
+    request.span.count =
+        std::min(request.span.count, kCheckedRows + (request.tiling ? 2 * request.tiling->samples : 0));
+    const Slice slice = download_slice(request.source, request.span, writer_.program().inputs);
+    return compare_gram(name, sum(request), writer_.program(), slice, request.block, request.parameters);
+  }
+
+  Matrix sum(const Request& request) {
+    const Partials partials = request.tiling ? fused(request) : chunked(request);
+    if (partials.count > 1) add_partials(partials.sums, request.entries, static_cast<int>(partials.count));
+    Matrix result(request.block.rows, request.entries / request.block.rows);
+    download(partials.sums, result);
+    return result;
+  }
 
   Partials zero_partials(const Request& request, Index count) {
     return {device_.sums.zeros(count * request.entries), count};
   }
 
-  Partials fused(const Request& request, const Tiling& tiling) {
-    const InputKind kind = kind_of(request.source);
-    std::optional<Kernel>& kernel = fused_kernels_[{kind, request.block.rows, request.block.first_column}];
-    if (!kernel) kernel.emplace(device_, fused_source(writer_.program(), kind, tiling), tiling.shared_bytes);
-    kernel->bind(request.parameters);
-
+  Partials fused(const Request& request) {
+    const Tiling& tiling = *request.tiling;
     const Index resident = device_.properties.multiProcessorCount * kFusedThreadsPerProcessor / tiling.threads;
-    const Partials partials = zero_partials(request, std::min(resident, divide_up(request.span.count, tiling.samples)));
+    const Index blocks = std::min({resident, request.most_blocks, divide_up(request.span.count, tiling.samples)});
+    const Partials partials = zero_partials(request, blocks);
+    const Kernel& own = kernel(request.source, request.block);
     std::visit(
-        [&](auto inputs) {
-          kernel->launch(partials.count, tiling.threads, inputs, Long{request.span.count}, partials.sums);
-        },
+        [&](auto inputs) { own.launch(blocks, tiling.threads, inputs, Long{request.span.count}, partials.sums); },
         inputs_of(request.source, request.span.first));
     return partials;
   }
@@ -120,6 +148,8 @@ class CudaGram : public Gram {
 
 }  // namespace
 
-std::unique_ptr<Gram> make_gram(Device& device, const Program& row) { return std::make_unique<CudaGram>(device, row); }
+std::unique_ptr<GpuGram> make_gram(Device& device, const Program& row) {
+  return std::make_unique<CudaGram>(device, row);
+}
 
 }  // namespace hjb::gpu

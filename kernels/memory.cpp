@@ -13,6 +13,7 @@ std::atomic<size_t> held = 0, peak_held = 0;
 
 }  // namespace
 
+size_t held_buffer_bytes() { return held; }
 size_t peak_buffer_bytes() { return peak_held; }
 
 MachineError out_of_memory(const std::string& need) {

@@ -9,7 +9,8 @@
 
 namespace hjb::gpu {
 
-/// The most that this process's buffers have held at once.
+/// What this process's buffers hold, and the most that they have held at once.
+size_t held_buffer_bytes();
 size_t peak_buffer_bytes();
 
 /// `need` says what was wanted, such as "3.2 GB more is needed".

@@ -5,7 +5,7 @@
 
 namespace hjb::gpu {
 
-std::unique_ptr<Gram> make_gram(Device& device, const Program& row);
-std::unique_ptr<Rollouts> make_rollouts(Device& device, const Recurrence& recurrence);
+std::unique_ptr<GpuGram> make_gram(Device& device, const Program& row);
+std::unique_ptr<GpuRollouts> make_rollouts(Device& device, const Recurrence& recurrence);
 
 }  // namespace hjb::gpu

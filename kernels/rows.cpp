@@ -8,6 +8,7 @@ namespace hjb::gpu {
 namespace {
 
 constexpr int kThreads = 128;
+constexpr Index kCheckedRows = kThreads + 9;
 
 const DeviceTable& on_device(const Stored& table) { return dynamic_cast<const DeviceTable&>(*table); }
 
@@ -25,13 +26,37 @@ DeviceTable::DeviceTable(Device& device, const Program& program, Draws draws, In
   RowWriter writer(device, program);
   writer.write(draws, 0, {}, {data_, count, count});
   HJB_CHECK(cudaDeviceSynchronize());  // so that its time and its faults are its own
+  writer.kernel(draws).check_once([&](const std::string& name) {
+    return compare_rows(name, download({0, std::min(count, kCheckedRows)}), program, draws);
+  });
 }
 
-Matrix DeviceTable::download() const {
+Matrix DeviceTable::download(Span rows) const {
   device_.select();
-  Matrix table(rows_, columns_);
-  gpu::download(data_, table);
+  Matrix table(rows.count, columns_);
+  for (Index field = 0; field < columns_; ++field) {
+    auto column = table.col(field);
+    gpu::download(data_ + field * rows_ + rows.first, column);
+  }
   return table;
+}
+
+Slice download_slice(const Source& source, Span span, int inputs) {
+  if (const auto* draws = std::get_if<Draws>(&source))
+    return slice_of({draws->seed, draws->first + span.first}, span.count, inputs);
+  if (const auto* table = std::get_if<Stored>(&source)) return {span.count, on_device(*table).download(span)};
+
+  const auto& all = std::get<Windows>(source);
+  const auto starts = std::span(all.starts).subspan(span.first, span.count);
+  const auto weights = std::span(all.weights).subspan(span.first, span.count);
+  int reach = 0;
+  for (const Windows::Read read : all.reads) reach = std::max(reach, std::abs(read.shift));
+  const Index rows = all.series->rows();
+  const Index first = std::clamp<Index>(std::ranges::min(starts) - reach, 0, rows - 1);
+  const Index end = std::clamp<Index>(std::ranges::max(starts) + all.taps.rows() + reach, first + 1, rows);
+  Windows windows{nullptr, all.reads, all.taps, all.groups, {}, {weights.begin(), weights.end()}};
+  for (const Index start : starts) windows.starts.push_back(start - first);
+  return {span.count, on_device(all.series).download({first, end - first}), std::move(windows)};
 }
 
 std::variant<StoredInputs, DrawnInputs> inputs_of(const Source& source, Index first) {
@@ -45,12 +70,17 @@ Index RowWriter::width(const Source& source) const {
   return Index{program_.width()} * (windows ? windows->groups : 1);
 }
 
-void RowWriter::write(const Source& source, Index first, const Vector& parameters, Rows rows) {
+Kernel& RowWriter::kernel(const Source& source) {
   std::optional<Kernel>& kernel = kernels_[source.index()];
   if (!kernel) kernel.emplace(device_, rows_source(program_, kind_of(source)));
-  kernel->bind(parameters);
-  if (const auto* windows = std::get_if<Windows>(&source)) return write_windows(*kernel, *windows, first, rows);
-  std::visit([&](auto inputs) { launch(*kernel, inputs, rows); }, inputs_of(source, first));
+  return *kernel;
+}
+
+void RowWriter::write(const Source& source, Index first, const Vector& parameters, Rows rows) {
+  Kernel& own = kernel(source);
+  own.bind(parameters);
+  if (const auto* windows = std::get_if<Windows>(&source)) return write_windows(own, *windows, first, rows);
+  std::visit([&](auto inputs) { launch(own, inputs, rows); }, inputs_of(source, first));
 }
 
 // A log has few, long windows, so a thread takes a node. The nodes' outputs are stored, a batch of windows at a time,

@@ -4,8 +4,9 @@
 #include <array>
 #include <optional>
 
-#include "device.hpp"
+#include "cross_check.hpp"
 #include "device/arguments.cuh"
+#include "kernel.hpp"
 
 namespace hjb::gpu {
 
@@ -15,7 +16,8 @@ class DeviceTable : public Table {
   DeviceTable(Device& device, const Program& program, Draws draws, Index count);
 
   Index rows() const override { return rows_; }
-  Matrix download() const override;
+  Matrix download() const override { return download({0, rows_}); }
+  Matrix download(Span rows) const;
   const double* data() const { return data_; }
 
  private:
@@ -28,6 +30,9 @@ class DeviceTable : public Table {
 /// A kernel's view of a Stored or Draws source, from sample `first` on.
 std::variant<StoredInputs, DrawnInputs> inputs_of(const Source& source, Index first);
 
+/// The inputs of these samples of a program that has `inputs` of them.
+Slice download_slice(const Source& source, Span span, int inputs);
+
 class RowWriter {
  public:
   RowWriter(Device& device, Program program) : device_(device), program_(std::move(program)) {}
@@ -35,6 +40,9 @@ class RowWriter {
   const Program& program() const { return program_; }
   /// Of a sample's row.
   Index width(const Source& source) const;
+
+  /// For this kind of source.
+  Kernel& kernel(const Source& source);
 
   /// Fills `rows` with those of the samples from `first` on.
   void write(const Source& source, Index first, const Vector& parameters, Rows rows);

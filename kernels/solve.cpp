@@ -12,6 +12,14 @@ bool succeeded(const int* info) {
   return code[0] == 0;
 }
 
+/// A stable factorisation leaves a residual of the size of rounding, however ill-conditioned the system is.
+void check_residual(const Matrix& a, const Vector& x, const Vector& b, bool definite) {
+  constexpr double kTolerance = 1e-8;
+  const Vector product = definite ? Vector(a.selfadjointView<Eigen::Lower>() * x) : Vector(a * x);
+  if ((product - b).norm() > kTolerance * (a.norm() * x.norm() + b.norm()))
+    throw MachineError("cuSOLVER is wrong: its answer does not solve the system");
+}
+
 }  // namespace
 
 std::optional<Vector> Solver::solve(const Matrix& a, const Vector& b, bool definite) {
@@ -24,6 +32,7 @@ std::optional<Vector> Solver::solve(const Matrix& a, const Vector& b, bool defin
   Vector x(n);
   download(system.b, x);
   if (!x.allFinite()) return {};
+  check_residual(a, x, b, definite);
   return x;
 }
 

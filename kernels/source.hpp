@@ -13,7 +13,7 @@ namespace hjb::gpu {
 struct KernelSource {
   std::string name;  // of the kernel
   std::string text;
-  std::vector<Node> leaves;  // the parameter or constant behind each entry of `values`
+  Program numbers;  // from the parameters to the entries of `values`
 
   std::vector<double> values(const Vector& parameters) const;
 };

@@ -60,17 +60,26 @@ class Bench : public Command {
   }
 
   struct Started {
+    std::string name;
     std::unique_ptr<Backend> backend;
     double startup_ms;
   };
 
+  /// Ranks could disagree on whether there is a GPU, so they use one only when asked to.
   std::vector<Started> start_backends(Team* team) const {
     std::vector<Started> started;
-    for (const std::string& name : backends_.empty() ? std::vector<std::string>{"cpu", "auto"} : backends_) {
+    const auto start = [&](const std::string& name) {
       const Stopwatch stopwatch;
-      auto backend = choose_backend({name, threads_, team}, kInfinity);
-      if (started.empty() || started.back().backend->name() != backend->name())
-        started.push_back({std::move(backend), 1e3 * stopwatch.seconds()});
+      auto backend = choose_backend({name, threads_, team});
+      started.push_back({name, std::move(backend), 1e3 * stopwatch.seconds()});
+    };
+    for (const std::string& name : backends_) start(name);
+    if (!backends_.empty()) return started;
+    start("cpu");
+    try {
+      if (!team) start("cuda");
+    } catch (const MachineError&) {
+      return started;  // there is no usable GPU
     }
     return started;
   }
@@ -86,18 +95,22 @@ class Bench : public Command {
     print(text("{}; times are in milliseconds\n{}", workload_, table_heading()));
     Results results;
     for (const Index count : counts)
-      for (const auto& [backend, startup_ms] : started) {
+      for (const auto& [name, backend, startup_ms] : started) {
         const double compiled = backend->compile_seconds();
         const Context context{*backend, {.fraction = terminal_progress(!leads).fraction}};
         Measurement& m = results.emplace_back(kWorkloads.at(workload_).measure(context, count, saved_));
-        m.workload = workload_, m.samples = count, m.backend = backend->name(), m.hardware = backend->description();
-        m.startup_ms = startup_ms, m.compile_ms = 1e3 * (backend->compile_seconds() - compiled),
+        m.workload = workload_;
+        m.samples = count;
+        m.backend = name;
+        m.hardware = backend->description();
+        m.startup_ms = startup_ms;
+        m.compile_ms = 1e3 * (backend->compile_seconds() - compiled);
         m.peak_bytes = backend->peak_bytes();
         print(table_line(results));
       }
-    for (const auto& [backend, startup_ms] : started)
-      print(text("{}: {}. Not counted above: {:.0f} ms to start, {:.0f} ms to compile\n", backend->name(),
-                 backend->description(), startup_ms, 1e3 * backend->compile_seconds()));
+    for (const auto& [name, backend, startup_ms] : started)
+      print(text("{}: {}. Not counted above: {:.0f} ms to start, {:.0f} ms to compile\n", name, backend->description(),
+                 startup_ms, 1e3 * backend->compile_seconds()));
     if (const Vector& gain = results.back().linear_gain; gain.size() > 0) {
       std::vector<std::string> entries;
       for (const double entry : gain) entries.push_back(text("{:.7f}", entry));
@@ -117,7 +130,7 @@ class Bench : public Command {
         const Index runs = whole_count(count, "--samples");
         const auto [forward, with_costates, mean_cost, costate_norm] = time_steps(backend, runs);
         rows.push_back({{"workload", workload_},
-                        {"backend", backend.name()},
+                        {"backend", started.name},
                         {"hardware", backend.description()},
                         {"runs", runs},
                         {"forward_us", forward.wall_us},
@@ -128,7 +141,7 @@ class Bench : public Command {
                         {"costate_norm", costate_norm}});
         lines +=
             text("{}, {}: {:.3g} forward, {:.3g} with costates; mean cost {:.10g}, costate norm {:.10g}\n",
-                 backend.name(), counted(runs, "run"), forward.wall_us, with_costates.wall_us, mean_cost, costate_norm);
+                 started.name, counted(runs, "run"), forward.wall_us, with_costates.wall_us, mean_cost, costate_norm);
       }
     std::cout << (json_ ? json_text(rows) : lines);
   }

@@ -29,11 +29,13 @@ class Info : public Command {
     };
     for (const char* name : {"cpu", "cuda"})
       report(name, [&] {
-        const auto backend = choose_backend({name}, 0);
+        const auto backend = choose_backend({name});
         return text("{}, {} free", backend->description(), bytes_in_words(backend->free_bytes()));
       });
-    report("mpi",
-           [] { return open_plugin("mpi", "hjb_join_team"), "start hjb with mpirun to share a job among ranks"; });
+    report("mpi", [] {
+      open_plugin("mpi", "hjb_join_team");
+      return "start hjb with mpirun to share a job among ranks";
+    });
     std::cout << (json_ ? json_text(json) : lines);
   }
 

@@ -48,13 +48,19 @@ int print_failure(const char* message, int status) {
 Progress terminal_progress(bool quiet) {
   if (quiet) return {};
   const auto bar = std::make_shared<Bar>();
-  return {[bar](const std::string& line) { bar->clear(), std::cerr << line + '\n'; },
+  return {[bar](const std::string& line) {
+            bar->clear();
+            std::cerr << line + '\n';
+          },
           [bar](double fraction) { bar->show(fraction); }};
 }
 
 bool run_on_team(const std::function<void(Team*)>& work) {
   const std::unique_ptr<Team> team = join_team();
-  if (!team) return work(nullptr), true;
+  if (!team) {
+    work(nullptr);
+    return true;
+  }
   try {
     work(team.get());
   } catch (const std::exception&) {

@@ -1,4 +1,5 @@
 // The MPI plugin. MPI's default error handler ends the job on any failure, so no call here returns one.
+#include <dlfcn.h>
 #include <mpi.h>
 
 #include "hjb/backend/team.hpp"
@@ -6,9 +7,17 @@
 namespace hjb {
 namespace {
 
+/// Open MPI's components expect its symbols to be global, and a plugin's libraries are loaded as local.
+void make_mpi_global() {
+  Dl_info library;
+  if (dladdr(reinterpret_cast<void*>(&MPI_Init_thread), &library) != 0)
+    dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+}
+
 class MpiTeam : public Team {
  public:
   MpiTeam() {
+    make_mpi_global();
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

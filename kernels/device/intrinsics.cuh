@@ -1,4 +1,4 @@
-// What only a GPU can do. The tests replace this file to run the kernels on the CPU.
+// What only a GPU can do.
 #pragma once
 
 namespace hjb::gpu {

@@ -3,15 +3,20 @@
 
 #include <Random123/philox.h>
 
+#include "environment.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/expression/expr.hpp"
+#include "random_programs.hpp"
 #include "reference.hpp"
 #include "support/backends.hpp"
 
 namespace hjb::test {
 namespace {
 
-class Operations : public OnBackend {};
+/// A GPU plans for so little memory that small jobs take several chunks and batches.
+class Operations : public OnBackend {
+  Setting memory_{"HJB_GPU_MEMORY", "1e6"};
+};
 RUN_ON_BACKENDS(Operations, "cpu", "cpu1", "cpu2", "cuda");
 
 /// A program of 5 inputs and 2 parameters whose outputs include a leaf, a constant and a repeat.
@@ -79,14 +84,43 @@ TEST_P(Operations, FormGramMatricesOfAwkwardSizes) {
   }
 }
 
+// Each shape of block, in few enough kernels to be run for every generation of GPU.
+TEST_P(Operations, FormTheBlocksOfAnIteration) {
+  const Program program = row_program(95);
+  const Matrix rows = evaluate(program, random_matrix(1400, 5), kParameters);
+  for (const Block block : {Block{95, 45}, {47, 47}, {94, 94}})
+    EXPECT_LT(gram_error(backend->gram(program)->form(Draws{7, 0}, {0, 1400}, block, kParameters), rows, block), 1e-11);
+}
+
+TEST_P(Operations, FormAWideMatrix) {
+  const Program program = row_program(1140);
+  const Matrix rows = evaluate(program, random_matrix(45, 5), kParameters);
+  const auto gram = backend->gram(program);
+  for (const Block block : {Block{1140, 0}, {1140, 25}})
+    EXPECT_LT(gram_error(gram->form(Draws{7, 0}, {0, 45}, block, kParameters), rows, block), 1e-11);
+}
+
+// On a GPU the second has loops for its matrices, and the third is compiled in pieces.
+TEST_P(Operations, EvaluateRandomPrograms) {
+  for (const int size : {100, 1200, 3000}) {
+    Dice dice(size);
+    Program program = random_program(dice, size);
+    for (Node& node : program.nodes)
+      if (node.op == Op::parameter) node = {Op::constant, {}, 0.7 - 0.4 * node.operands[0]};
+    EXPECT_TRUE(agree(backend->generate(program, {7, 0}, 40)->download(),
+                      evaluate(program, random_matrix(40, 5), Vector::Zero(3)), 1e-9))
+        << size;
+  }
+}
+
 TEST_P(Operations, SumWindowsInGroups) {
   const Matrix series = random_matrix(400, 3);
   const Program program = row_program(9);
   for (const int groups : {1, 2}) {
     Windows windows{backend->store(series), {{2, 0}, {0, -3}, {1, 2}}, random_matrix(11, 2, 9), groups};
-    Matrix rows = Matrix::Zero(70, Index{9} * groups);
+    Matrix rows = Matrix::Zero(600, Index{9} * groups);
     for (Index w = 0; w < rows.rows(); ++w) {
-      windows.starts.push_back(w * 389 / 69);
+      windows.starts.push_back(w * 389 / 599);
       windows.weights.push_back(1 + 0.1 * w);
       for (Index j = 0; j < 11; ++j) {
         const auto at = [&](Index shift, Index field) {
@@ -97,7 +131,7 @@ TEST_P(Operations, SumWindowsInGroups) {
       }
     }
     const Block block{9, Index{9} * (groups - 1)};
-    for (const Span span : {Span{0, 70}, {5, 33}})
+    for (const Span span : {Span{0, 600}, {5, 33}, {570, 30}})
       EXPECT_LT(gram_error(backend->gram(program)->form(windows, span, block, kParameters),
                            rows.middleRows(span.first, span.count), block),
                 1e-11);
@@ -107,7 +141,7 @@ TEST_P(Operations, SumWindowsInGroups) {
 TEST_P(Operations, RepeatBitForBit) {
   const auto form = [&] {
     return Matrix(backend->gram(row_program(40))
-                      ->form(Draws{1, 0}, {0, 100'001}, {40, 0}, kParameters)
+                      ->form(Draws{1, 0}, {0, 20'001}, {40, 0}, kParameters)
                       .triangularView<Eigen::Upper>());
   };
   EXPECT_TRUE(form() == form());
@@ -155,6 +189,18 @@ TEST_P(Operations, RollOutAndBack) {
                   1e-12);
       }
     }
+  }
+}
+
+TEST_P(Operations, RollOutRandomRecurrences) {
+  for (const unsigned seed : {1, 2, 3}) {
+    Dice dice(seed);
+    const Recurrence recurrence = random_recurrence(dice);
+    const Matrix starts = random_matrix(150, recurrence.step.inputs, seed);
+    const auto rollouts = backend->rollouts(recurrence);
+    for (const FlightPlan plan : {FlightPlan{30, 1}, {25, 3, true}})
+      EXPECT_TRUE(
+          agree_with_plain_runs(rollouts->run(starts, Vector{{0.4}}, plan), recurrence, starts, Vector{{0.4}}, plan));
   }
 }
 

@@ -29,4 +29,43 @@ inline bool agree(const Matrix& found, const Matrix& expected, double tolerance)
   return true;
 }
 
+/// A row for each point of one run, with y and then p. Also gives its last y and outcome.
+inline Matrix plain_run(const Recurrence& recurrence, Matrix y, const Vector& parameters, int max_steps, Matrix& end) {
+  const Index n = y.cols();
+  Matrix path(max_steps + 1, recurrence.step_back.inputs);
+  Index steps = 0;
+  path.row(0).head(n) = y;
+  do {
+    end = evaluate(recurrence.step, y, parameters);
+    y = end.leftCols(n);
+    path.row(++steps).head(n) = y;
+  } while (end(n) == 0 && steps < max_steps);
+  Matrix p = evaluate(recurrence.last_back, y, parameters);
+  path.row(steps).tail(p.cols()) = p;
+  for (Index k = steps - 1; k >= 0; --k) {
+    path.row(k).tail(p.cols()) = p;
+    p = evaluate(recurrence.step_back, path.row(k), parameters);
+    path.row(k).tail(p.cols()) = p;
+  }
+  return path.topRows(steps + 1);
+}
+
+inline bool agree_with_plain_runs(const Flights& flights, const Recurrence& recurrence, const Matrix& starts,
+                                  const Vector& parameters, FlightPlan plan) {
+  constexpr double kTolerance = 1e-11;
+  for (Index run = 0; run < starts.rows(); ++run) {
+    Matrix end;
+    const Matrix path = plain_run(recurrence, starts.row(run), parameters, plan.max_steps, end);
+    if (flights.steps[run] != path.rows() - 1 || !agree(flights.ends.row(run), end, kTolerance)) return false;
+    const Index points = flights.offsets[run + 1] - flights.offsets[run];
+    const bool keeps_none = plan.keep_every == 0 || (plan.back && end(starts.cols()) < 0);
+    if (points != (keeps_none ? 0 : flights.steps[run] / plan.keep_every + 1)) return false;
+    for (Index point = 0; point < points; ++point) {
+      const Matrix expected = path.row(point * plan.keep_every).head(plan.back ? path.cols() : starts.cols());
+      if (!agree(flights.path.row(flights.offsets[run] + point), expected, kTolerance)) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace hjb::test

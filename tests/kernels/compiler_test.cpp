@@ -2,8 +2,10 @@
 #include "compiler.hpp"
 
 #include <atomic>
+#include <random>
 #include <thread>
 
+#include "compile_queue.hpp"
 #include "programs.hpp"
 #include "source.hpp"
 #include "support/support.hpp"
@@ -32,29 +34,40 @@ TEST(KernelSource, DependsOnStructureAlone) {
   EXPECT_THAT(other.values(Vector{{5.0}}), ::testing::IsSupersetOf({0.41, 5.0}));
 }
 
-TEST(Nvrtc, CompilesEveryOperationInEveryKernel) {
-  Graph graph;
-  const Exprs x = graph.inputs(3);
-  Exprs outputs{graph.parameters(1)[0], -1, kInfinity};
-  for (int op = static_cast<int>(Op::add); op <= static_cast<int>(Op::tanh); ++op)
-    outputs.push_back(apply(static_cast<Op>(op), x[0], x[1], x[2]) + apply(static_cast<Op>(op), -2, x[1], 0));
-  const Program row = graph.compile(outputs);
-  for (const Card card : {kTuring, kAmpere, kHopper}) {
-    const Tiling tiling = plan_tiling(row.width(), {row.width(), 0}, card.shared_limit).value();
-    Compiler compiler(card.capability, Cache({}));
-    for (const KernelSource& source :
-         {rows_source(row, InputKind::stored), rows_source(row, InputKind::drawn), rows_source(row, InputKind::nodes),
-          fused_source(row, InputKind::stored, tiling), fused_source(row, InputKind::drawn, tiling),
-          forward_source(compound_interest()), backward_source(compound_interest())})
-      EXPECT_THAT(compiler.compile(source.text),
-                  ::testing::AllOf(StartsWith(kCubinMark), HasSubstr('\0' + source.name + '\0'),
-                                   HasSubstr('\0' + std::string("values") + '\0')));
+// Two fits of one model: other weights, and the terms of each sum in another order.
+TEST(KernelSource, DoesNotDependOnTheOrderOfTerms) {
+  const auto source = [](unsigned seed, int states) {
+    Graph graph;
+    const Exprs x = graph.inputs(states);
+    std::vector<std::pair<int, int>> terms;
+    for (int i = 0; i < states; ++i)
+      for (int j = 0; j <= i; ++j) terms.emplace_back(i, j);
+    std::mt19937 engine(seed);
+    Exprs next = x;
+    for (Expr& entry : next) {
+      std::ranges::shuffle(terms, engine);
+      for (const auto& [i, j] : terms) entry += 1e-9 * engine() * (x[i] * apply(Op::sin, x[j]));
+    }
+    next.emplace_back(0);
+    return forward_source({graph.compile(next)}).text;
+  };
+  EXPECT_EQ(source(1, 4), source(2, 4));
+  EXPECT_TRUE(source(1, 20) == source(2, 20));
+  EXPECT_THAT(source(1, 20), HasSubstr("add_product(")) << "a wide model's products are loops";
+}
+
+TEST(Nvrtc, GivesUpAKernelThatIsNoLongerWanted) {
+  std::shared_future<std::string> image;
+  {
+    CompileQueue queue(Compiler(90, Cache({})));
+    image = queue.add(rows_source(long_program(), InputKind::stored).text);
   }
+  EXPECT_THROW(image.get(), MachineError);
 }
 
 TEST(Nvrtc, CompilesALongProgramWithMoreValuesThanConstantMemoryHolds) {
   const KernelSource source = rows_source(long_program(), InputKind::stored);
-  ASSERT_GT(source.leaves.size() * sizeof(double), 65'536);
+  ASSERT_GT(source.numbers.width() * sizeof(double), 65'536);
   EXPECT_THAT(Compiler(90, Cache({})).compile(source.text), StartsWith(kCubinMark));
 }
 

@@ -32,14 +32,4 @@ inline Program long_program() {
   return graph.compile(sums);
 }
 
-/// y = (a, b) becomes (p a, b + a) until a passes 1. The way back finds the gradient of the last a * b.
-inline Recurrence compound_interest() {
-  Graph forward, last, back;
-  const Exprs y = forward.inputs(2), end = last.inputs(2), z = back.inputs(4);
-  const Expr a = forward.parameters(1)[0] * y[0];
-  last.parameters(1);
-  return {forward.compile(Exprs{a, y[1] + y[0], less(1, a)}), last.compile(Exprs{end[1], end[0]}),
-          back.compile(Exprs{back.parameters(1)[0] * z[2] + z[3], z[3]})};
-}
-
 }  // namespace hjb::test

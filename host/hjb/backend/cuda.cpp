@@ -4,8 +4,9 @@
 
 namespace hjb {
 
-std::unique_ptr<Backend> make_cuda_backend(int device) {
-  return std::unique_ptr<Backend>(plugin_function<Backend*(int)>("cuda", "hjb_make_cuda_backend")(device));
+std::unique_ptr<GpuBackend> make_cuda_backend(int local_rank, int local_size) {
+  const auto make = plugin_function<GpuBackend*(int, int)>("cuda", "hjb_make_cuda_backend");
+  return std::unique_ptr<GpuBackend>(make(local_rank, local_size));
 }
 
 }  // namespace hjb

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <cstdlib>
+
 #include "hjb/base/error.hpp"
 #include "hjb/base/files.hpp"
 #include "hjb/base/text.hpp"
@@ -24,6 +26,8 @@ Path own_folder() {
 Path find_plugin(const std::string& name) {
   const std::string file = text("libhjb_{}.so", name);
   const Path beside = own_folder(), installed = beside.parent_path() / "lib" / "hjb";
+  if (const char* folder = std::getenv("HJB_PLUGIN_DIR"); folder != nullptr && *folder != '\0')
+    return std::filesystem::absolute(folder) / file;
   std::error_code ignored;
   for (const Path& folder : {beside, installed})
     if (folder.is_absolute() && std::filesystem::exists(folder / file, ignored)) return folder / file;

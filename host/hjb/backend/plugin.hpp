@@ -7,6 +7,7 @@ namespace hjb {
 
 /// Opens libhjb_`name`.so for the rest of the process, and returns the address of its `extern "C"` symbol `entry`.
 /// The plugin lies beside the program or shared object that holds this code, or in ../lib/hjb from there.
+/// $HJB_PLUGIN_DIR names another folder.
 /// Throws MachineError that says whether it was not built or cannot be loaded, and why.
 void* open_plugin(const std::string& name, const std::string& entry);
 

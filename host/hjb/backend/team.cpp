@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "hjb/backend/plugin.hpp"
+#include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
 
 namespace hjb {
@@ -88,7 +89,8 @@ class SharedRollouts : public Rollouts {
 
 class SharedBackend : public Backend {
  public:
-  SharedBackend(std::unique_ptr<Backend> local, Team& team) : local_(std::move(local)), team_(team) {}
+  SharedBackend(std::unique_ptr<Backend> local, Team& team, int sharers)
+      : local_(std::move(local)), team_(team), sharers_(sharers) {}
 
   std::string name() const override { return local_->name(); }
   std::string description() const override { return text("{} ranks, each with {}", team_.size, local_->description()); }
@@ -97,7 +99,7 @@ class SharedBackend : public Backend {
   double compile_seconds() const override { return local_->compile_seconds(); }
   double slice_work() const override { return 1e18; }  // a slice would lie in one rank's shard, and idle the others
 
-  double free_bytes() const override { return least(local_->free_bytes() / (name() == "cpu" ? team_.local_size : 1)); }
+  double free_bytes() const override { return least(local_->free_bytes() / sharers_); }
   double table_budget() const override {
     return team_.size * std::min(least(local_->table_budget()), Backend::table_budget());
   }
@@ -132,20 +134,37 @@ class SharedBackend : public Backend {
 
   std::unique_ptr<Backend> local_;
   Team& team_;
+  int sharers_;
 };
+
+/// The ranks that a launcher started: 1 in a plain run, and 0 if it does not say how many.
+long launched_ranks() {
+  const auto number = [](const char* variable) -> std::optional<long> {
+    const char* const value = std::getenv(variable);
+    return value ? std::optional(std::strtol(value, nullptr, 10)) : std::nullopt;
+  };
+  // Set by Open MPI's launcher, and by those of MPICH and its relatives.
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"})
+    if (const std::optional<long> size = number(variable)) return *size;
+  // PMIx, as under `srun --mpi=pmix`, gives only the rank.
+  return number("PMIX_RANK") ? number("SLURM_STEP_NUM_TASKS").value_or(0) : 1;
+}
 
 }  // namespace
 
 std::unique_ptr<Team> join_team() {
-  // Set by Open MPI's launcher, and by those of MPICH and its relatives.
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"})
-    if (const char* size = std::getenv(variable); size && std::string_view(size) != "1")
-      return std::unique_ptr<Team>(plugin_function<Team*()>("mpi", "hjb_join_team")());
-  return nullptr;
+  const long launched = launched_ranks();
+  if (launched == 1) return nullptr;
+  std::unique_ptr<Team> team(plugin_function<Team*()>("mpi", "hjb_join_team")());
+  if (team->size >= launched) return team;
+  team->finish();
+  throw MachineError(text(
+      "the launcher started {} ranks, but MPI finds {}: use the launcher of the MPI library that hjb was built with",
+      launched, team->size));
 }
 
-std::unique_ptr<Backend> share_work(std::unique_ptr<Backend> local, Team& team) {
-  return std::make_unique<SharedBackend>(std::move(local), team);
+std::unique_ptr<Backend> share_work(std::unique_ptr<Backend> local, Team& team, int sharers) {
+  return std::make_unique<SharedBackend>(std::move(local), team, sharers);
 }
 
 }  // namespace hjb

@@ -22,10 +22,12 @@ class Team {
   int local_rank = 0, local_size = 1;  // among the ranks on this machine
 };
 
-/// The team that an MPI launcher started, through the MPI plugin; null in a plain run.
+/// The team that an MPI launcher started, through the MPI plugin; null in a plain run. Throws MachineError if the
+/// launcher's ranks do not find each other.
 std::unique_ptr<Team> join_team();
 
 /// A back end that gives `local` this rank's share of each operation, and gives every rank the whole result.
-std::unique_ptr<Backend> share_work(std::unique_ptr<Backend> local, Team& team);
+/// `sharers` ranks divide the memory that `local` counts as free.
+std::unique_ptr<Backend> share_work(std::unique_ptr<Backend> local, Team& team, int sharers);
 
 }  // namespace hjb

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "hjb/backend/cpu/machine_code.hpp"
-#include "hjb/backend/cpu/schedule.hpp"
+#include "hjb/backend/schedule.hpp"
 
 namespace hjb::cpu {
+
+using namespace lowered;
 
 /// Turns each stretch of steps that suits machine code into a call of it, and each other step into an instruction.
 class Lowering {
@@ -13,10 +15,13 @@ class Lowering {
   Lowering(const Program& program, LaneProgram& lowered)
       : out_(lowered),
         is_compiled_(lowered.simd_.has_avx2 && can_make_machine_code() ? suits_machine_code : never),
-        schedule_(make_schedule(program, is_compiled_)),
+        schedule_(fuse(program)),
         slot_of_scalar_(schedule_.scalars.size(), -1) {}
 
   void lower() {
+    find_matrices(schedule_, kMostMatrixRows);
+    gather_compiled_steps(schedule_, is_compiled_);
+    assign_slots(schedule_);
     out_.slot_count_ = schedule_.slots;
     std::vector<std::span<const Step>> stretches;
     for (std::span<const Step> rest = schedule_.steps; !rest.empty();) {

@@ -13,6 +13,8 @@
 
 namespace hjb::cpu {
 
+using namespace lowered;
+
 bool suits_machine_code(const Step& step) {
   constexpr size_t kLongestSum = 24;
   constexpr std::array kOperations{Op::divide, Op::less, Op::select, Op::round, Op::abs, Op::sqrt};

@@ -5,8 +5,8 @@
 #include <memory>
 #include <span>
 
-#include "hjb/backend/cpu/schedule.hpp"
 #include "hjb/backend/cpu/simd.hpp"
+#include "hjb/backend/schedule.hpp"
 
 namespace hjb::cpu {
 
@@ -14,7 +14,7 @@ namespace hjb::cpu {
 bool can_make_machine_code();
 
 /// Library functions, matrix products and long sums are as fast in the interpreter.
-bool suits_machine_code(const Step& step);
+bool suits_machine_code(const lowered::Step& step);
 
 struct MachineCode {
   /// Routines read scalar k as this many copies, from `scalars + k * kCopies` on.
@@ -25,6 +25,7 @@ struct MachineCode {
 };
 
 /// A routine for each of `stretches`, which hold, in order, all the steps of `schedule` that suit machine code.
-MachineCode make_machine_code(const Schedule& schedule, const std::vector<std::span<const Step>>& stretches);
+MachineCode make_machine_code(const lowered::Schedule& schedule,
+                              const std::vector<std::span<const lowered::Step>>& stretches);
 
 }  // namespace hjb::cpu

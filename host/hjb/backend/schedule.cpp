@@ -1,11 +1,9 @@
-#include "hjb/backend/cpu/schedule.hpp"
+#include "hjb/backend/schedule.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "hjb/backend/cpu/simd.hpp"
-
-namespace hjb::cpu {
+namespace hjb::lowered {
 namespace {
 
 constexpr size_t kFewestMatrixColumns = 10;  // shorter sums keep their operands in registers anyway
@@ -33,7 +31,6 @@ void place_inputs_and_scalars(const Program& program, Schedule& schedule) {
   }
 }
 
-/// Makes a step of each tree of sums and products, and of each other operation.
 class Fuser {
  public:
   Fuser(const Program& program, Schedule& schedule)
@@ -149,11 +146,19 @@ void move_into_row(Schedule& schedule, Step& sum, Step& matrix) {
   }
 }
 
-/// Turns sums that weigh the same values into matrix products, which load each value once for several sums.
-void find_matrices(Schedule& schedule) {
+}  // namespace
+
+Schedule fuse(const Program& program) {
+  Schedule schedule{.inputs = program.inputs};
+  place_inputs_and_scalars(program, schedule);
+  Fuser(program, schedule).add_steps();
+  return schedule;
+}
+
+void find_matrices(Schedule& schedule, size_t most_rows) {
   std::map<size_t, Step> matrix_before;  // by the step that is its first row
   for (const std::vector<size_t>& sums : sums_of_the_same_values(schedule)) {
-    const size_t parts = (sums.size() + kMostMatrixRows - 1) / kMostMatrixRows;
+    const size_t parts = (sums.size() + most_rows - 1) / most_rows;
     for (size_t part = 0; part < parts; ++part) {
       const size_t first = sums.size() * part / parts;
       Step& matrix = matrix_before[sums[first]] = {Step::Kind::matrix, Op::add};
@@ -171,8 +176,8 @@ void find_matrices(Schedule& schedule) {
   schedule.steps = std::move(steps);
 }
 
-/// Within each window, sorts the steps into stages that are by turns compiled and not. Each step takes the earliest
-/// stage of its kind that its operands allow.
+// Within each window, sorts the steps into stages that are by turns compiled and not. Each step takes the earliest
+// stage of its kind that its operands allow.
 void gather_compiled_steps(Schedule& schedule, bool (*is_compiled)(const Step&)) {
   std::vector<Step>& steps = schedule.steps;
   std::vector<int> stage_of(schedule.places.size());
@@ -190,9 +195,9 @@ void gather_compiled_steps(Schedule& schedule, bool (*is_compiled)(const Step&))
   }
 }
 
-/// Reuses the slot that was freed last, so that slots stay in the L1 cache.
-void assign_slots(Schedule& schedule, int inputs) {
-  const int first_slot = (inputs + 3) / 4 * 4;  // draws come in fours
+// Reuses the slot that was freed last, so that slots stay in the L1 cache.
+void assign_slots(Schedule& schedule) {
+  const int first_slot = (schedule.inputs + 3) / 4 * 4;  // draws come in fours
   schedule.slots = first_slot;
   std::vector<int> uses(schedule.places.size());
   for (const Step& step : schedule.steps) for_each_operand(step, [&](int value) { ++uses[value]; });
@@ -212,16 +217,4 @@ void assign_slots(Schedule& schedule, int inputs) {
   }
 }
 
-}  // namespace
-
-Schedule make_schedule(const Program& program, bool (*is_compiled)(const Step&)) {
-  Schedule schedule;
-  place_inputs_and_scalars(program, schedule);
-  Fuser(program, schedule).add_steps();
-  find_matrices(schedule);
-  gather_compiled_steps(schedule, is_compiled);
-  assign_slots(schedule, program.inputs);
-  return schedule;
-}
-
-}  // namespace hjb::cpu
+}  // namespace hjb::lowered

@@ -1,11 +1,11 @@
-// A Program as the coarser steps that suit a CPU, with a place for each value.
+// A Program as the coarser steps from which the CPU and the GPU make code, with a place for each value.
 #pragma once
 
 #include <vector>
 
 #include "hjb/expression/program.hpp"
 
-namespace hjb::cpu {
+namespace hjb::lowered {
 
 inline constexpr int kNoValue = -1;
 
@@ -40,11 +40,22 @@ struct Schedule {
   std::vector<Step> steps;
   std::vector<Place> places;  // by value. A step may write a slot that it is the last to read.
   std::vector<Node> scalars;  // what depends on no input, as the nodes of a program
-  int slots = 0;              // the inputs come first
+  int inputs = 0;
+  int slots = 0;  // the inputs come first
 };
 
-/// Steps for which `is_compiled` holds are put next to each other where their operands allow it.
-Schedule make_schedule(const Program& program, bool (*is_compiled)(const Step&));
+// The passes that make a schedule, in order. Only the first and the last are needed.
+
+/// A step for each tree of sums and products, and for each other operation.
+Schedule fuse(const Program& program);
+
+/// Turns sums that weigh the same values into matrix products, which load each value once for 2 to `most_rows` sums.
+void find_matrices(Schedule& schedule, size_t most_rows);
+
+/// Puts the steps for which `is_compiled` holds next to each other, where their operands allow it.
+void gather_compiled_steps(Schedule& schedule, bool (*is_compiled)(const Step&));
+
+void assign_slots(Schedule& schedule);
 
 /// Calls `visit` with each value that `step` reads, once a reading.
 void for_each_operand(const Step& step, auto visit) {
@@ -54,4 +65,4 @@ void for_each_operand(const Step& step, auto visit) {
   }
 }
 
-}  // namespace hjb::cpu
+}  // namespace hjb::lowered
