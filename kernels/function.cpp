@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "canonical.hpp"
 #include "hjb/base/text.hpp"
@@ -112,7 +113,8 @@ class Printer {
       }
     }
     names_.clear();
-    return lines;
+    // Loops index it, so it lies in memory. All products share it, so that it stays in the L1 cache.
+    return longest_vector_ == 0 ? lines : text("double vector[{}];\n", std::exchange(longest_vector_, 0)) + lines;
   }
 
  private:
@@ -153,17 +155,20 @@ class Printer {
 
   std::string matrix(const Step& step, const std::string& name) {
     const size_t rows = step.results.size();
-    std::vector<std::string> vector;
-    for (const Term& term : std::span(step.terms).first(step.terms.size() / rows)) vector.push_back(operand(term.a));
+    const size_t columns = step.terms.size() / rows;
+    longest_vector_ = std::max(longest_vector_, columns);
+    std::string line;
+    for (size_t k = 0; k < columns; ++k) line += text("vector[{}] = {}; ", k, operand(step.terms[k].a));
     for (size_t row = 0; row < rows; ++row) names_[step.results[row]] = text("{}[{}]", name, row);
-    return text("double {0}[{1}] = {{}}; {{ const double vector[] = {{{2}}}; add_product({3}, vector, {0}); }}\n", name,
-                rows, join(vector), table_.weights(step));
+    return line + text("\ndouble {0}[{1}] = {{}}; add_product<{2}>({3}, vector, {0});\n", name, rows, columns,
+                       table_.weights(step));
   }
 
   const Schedule& schedule_;
   ValueTable table_;
   std::vector<const Step*> last_reader_;
   std::map<int, std::string> names_;  // of the values in this piece
+  size_t longest_vector_ = 0;         // of the products in this piece
   int statements_ = 0;
 };
 

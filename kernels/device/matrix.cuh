@@ -4,9 +4,8 @@
 namespace hjb::gpu {
 
 /// sums += weights * vector, for column-major weights.
-template <int Rows, int Columns>
-__device__ __forceinline__ void add_product(const double* weights, const double (&vector)[Columns],
-                                            double (&sums)[Rows]) {
+template <int Columns, int Rows>
+__device__ __forceinline__ void add_product(const double* weights, const double* vector, double (&sums)[Rows]) {
 #pragma unroll 2
   for (int column = 0; column < Columns; ++column) {
 #pragma unroll
