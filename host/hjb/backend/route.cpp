@@ -11,9 +11,10 @@ namespace {
 constexpr double kGpuHertz = 1.5e9;
 constexpr double kCallSeconds = 1e-4;  // a launch, and its small copies
 constexpr double kWarp = 32;
-constexpr double kNodesPerInstruction = 2;  // a product and a sum make one multiply-add
-constexpr double kInstructionCycles = 6;    // of a warp that has no other to hide its latency
-constexpr double kLeastLoss = 0.03;         // in seconds, before a kernel is worth asking for
+constexpr double kNodesPerInstruction = 2;     // a product and a sum make one multiply-add
+constexpr double kInstructionCycles = 6;       // of a warp that has no other to hide its latency
+constexpr double kLeastLoss = 0.03;            // in seconds, before a kernel is worth asking for
+constexpr double kShortestTellingCall = 1e-3;  // in seconds
 
 double compile_seconds(double nodes) { return 0.3 + 1.5e-4 * nodes; }
 
@@ -66,7 +67,10 @@ Route::Choice Route::choose(const Times& times) {
   return has_used_gpu_ || lost_seconds_ > kLeastLoss + times.upload ? Choice::gpu_when_ready : Choice::cpu;
 }
 
-void Route::record_cpu(const Times& times, double seconds) { correct(cpu_factor_, times.cpu, seconds); }
+// A tiny call is all overhead. Its factor would send larger calls to the GPU, where nothing would correct it.
+void Route::record_cpu(const Times& times, double seconds) {
+  if (times.cpu > kShortestTellingCall) correct(cpu_factor_, times.cpu, seconds);
+}
 
 // The first call also compiles, uploads and checks.
 void Route::record_gpu(const Times& times, double seconds) {

@@ -199,7 +199,10 @@ Pack fold(const Pack* values, std::integer_sequence<int, kLane...> lanes) {
     return values[0];
   } else {
     const Pack low = fold<kCount / 2>(values, lanes), high = fold<kCount / 2>(values + kCount / 2, lanes);
-    return __builtin_shufflevector(low, high, (2 * kLane)...) + __builtin_shufflevector(low, high, (2 * kLane + 1)...);
+    // Stretches of kCount / 2 lanes come by turns from each pack, which takes the cheapest shuffles.
+    constexpr int kHalf = kCount / 2;
+    return __builtin_shufflevector(low, high, (kLane / kHalf % 2 * (kWidth - kHalf) + kLane)...) +
+           __builtin_shufflevector(low, high, (kLane / kHalf % 2 * (kWidth - kHalf) + kLane + kHalf)...);
   }
 }
 
