@@ -15,10 +15,10 @@ constexpr int kStates = 12, kInputs = 4, kTerms = 454, kSteps = 62, kRepeats = 5
 constexpr double kStepSeconds = 0.037, kTrim = 2.4525, kMostThrust = 4;
 constexpr std::array<double, kStates> kScale{1.25, 1.25, 1.25, 0.45, 0.45, 0.6, 1.5, 1.5, 1.5, 3.5, 3.5, 1};
 constexpr std::array<double, kStates> kStateCost{4, 4, 4, 1, 1, 1, 1, 1, 1, 0.1, 0.1, 0.1};
-constexpr double kLqrGain[kInputs][kStates] = {{1.414, 0, -1, 0, 3.271, -0.5, 1.201, 0, -0.866, 0, 0.462, -0.387},
-                                               {0, 1.414, -1, -3.271, 0, 0.5, 0, 1.201, -0.866, -0.462, 0, 0.387},
-                                               {-1.414, 0, -1, 0, -3.271, -0.5, -1.201, 0, -0.866, 0, -0.462, -0.387},
-                                               {0, -1.414, -1, 3.271, 0, 0.5, 0, -1.201, -0.866, 0.462, 0, 0.387}};
+constexpr double kLqrGain[kInputs][kStates] = {{1.41, 0, -1, 0, 3.271, -0.5, 1.201, 0, -0.866, 0, 0.462, -0.387},
+                                               {0, 1.41, -1, -3.271, 0, 0.5, 0, 1.201, -0.866, -0.462, 0, 0.387},
+                                               {-1.41, 0, -1, 0, -3.271, -0.5, -1.201, 0, -0.866, 0, -0.462, -0.387},
+                                               {0, -1.41, -1, 3.271, 0, 0.5, 0, -1.201, -0.866, 0.462, 0, 0.387}};
 
 /// Numbers in [-1, 1] that look random, and that are easy to make again in another language.
 double scattered(Index k) { return std::sin(static_cast<double>(k * k)); }

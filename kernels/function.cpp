@@ -148,6 +148,7 @@ class Printer {
 
   std::string operation(const Step& step, const std::string& name) {
     std::vector<std::string> operands;
+    operands.reserve(step.terms.size());
     for (char letter = 'a'; const Term& term : step.terms)
       operands.push_back(text("{} = {}", letter++, operand(term.a)));
     return text("double {0}; {{ const double {1}; {0} = {2}; }}\n", name, join(operands), c_pattern(step.op));

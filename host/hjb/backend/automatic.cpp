@@ -129,7 +129,7 @@ class RoutedGram : public Gram {
 
   Times times(const Source& source, Span span, Block block) const {
     const auto* windows = std::get_if<Windows>(&source);
-    const double columns = row_.width() * (windows ? windows->groups : 1) - block.first_column;
+    const double columns = Index{row_.width()} * (windows ? windows->groups : 1) - block.first_column;
     const double below_diagonal = std::pow(std::max<double>(block.rows - block.first_column, 0), 2) / 2;
     const auto nodes = static_cast<double>(row_.nodes.size());
     const GramWork work{static_cast<double>(span.count), block.rows * columns - below_diagonal,

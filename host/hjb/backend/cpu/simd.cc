@@ -112,6 +112,7 @@ void for_lanes(const Instruction& in, const double* slots, double* result, std::
 Pack tanh_pack(Pack x) {
   using Bits [[gnu::vector_size(sizeof(Pack))]] = std::uint64_t;
   constexpr double kSaturated = 20;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): k times the first part is exact
   constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
   constexpr double kRounder = 0x1.8p52 + 1023;  // adding it leaves the exponent of 2^k in the lowest bits
   const Bits sign = reinterpret_cast<Bits>(x) & std::uint64_t{1} << 63;
