@@ -112,6 +112,7 @@ Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, con
       .model = models.best,
       .period = period,
       .estimator = design.estimator,
+      .governor = design.estimator ? design.governor : Governor(),
       .law = find_static_law(models, regulated, design, found, designing),
       .origin = {kVersion, is_trained ? trained.method : "lqr", context.backend.name(), options.seed,
                  found ? found->logs : std::vector<std::string>(), found ? found->rows : trained.samples,

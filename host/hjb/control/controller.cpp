@@ -44,11 +44,12 @@ Controller with_memory(const Problem& problem, double period, std::function<Comm
 /// The parts of a controller with an estimator, in the order of a call.
 class Chain {
  public:
-  Chain(const Plant& plant, Expansion actor, Estimator estimator, double period, Precision precision)
+  Chain(const Plant& plant, Expansion actor, Governor governor, Estimator estimator, double period, Precision precision)
       : plant_(plant),
         rest_solver_(plant),
         input_scales_(input_scales(plant.problem)),
         actor_(std::move(actor)),
+        governor_(std::move(governor)),
         estimator_(std::move(estimator)),
         period_(period),
         precision_(std::move(precision)) {}
@@ -66,7 +67,8 @@ class Chain {
     const StateEstimate& estimate = observer.estimate();
     const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases});
     const auto law = [&](const Exprs& x) {
-      return saturated(problem, actor_(actor_symbols(problem, x, rest, setpoints, applied)), rest.u).u;
+      const Exprs v = actor_(actor_symbols(problem, x, rest, setpoints, applied));
+      return saturated(problem, governor_(problem, as_read(x, estimate), {as_read(rest.x, estimate), rest.u}, v), rest.u).u;
     };
     Exprs u = observer.act_ahead(law, disturbances);
 
@@ -77,6 +79,12 @@ class Chain {
   }
 
  private:
+  /// The limits are on what the sensors read.
+  static Exprs as_read(Exprs x, const StateEstimate& estimate) {
+    for (size_t i = 0; i < estimate.biases.size(); ++i) x[i] += estimate.biases[i];
+    return x;
+  }
+
   /// An operator may go beyond the range, but a value far beyond it is a fault.
   Exprs really_applied(Exprs applied, const Exprs& returned) const {
     for (int j = 0; j < plant_.input_count(); ++j) {
@@ -135,6 +143,7 @@ class Chain {
   RestSolver rest_solver_;
   Vector input_scales_;
   Expansion actor_;
+  Governor governor_;
   Estimator estimator_;
   double period_;
   Precision precision_;
@@ -142,9 +151,9 @@ class Chain {
 
 }  // namespace
 
-Controller make_controller(const Plant& plant, const Expansion& actor, const Estimator& estimator, double period,
+Controller make_controller(const Plant& plant, const Expansion& actor, const Governor& governor, const Estimator& estimator, double period,
                            const Precision& precision) {
-  return with_memory(plant.problem, period, Chain(plant, actor, estimator, period, precision));
+  return with_memory(plant.problem, period, Chain(plant, actor, governor, estimator, period, precision));
 }
 
 Controller make_controller(const Problem& problem, const StaticLaw& law, double period, const Precision& precision) {
@@ -154,7 +163,7 @@ Controller make_controller(const Problem& problem, const StaticLaw& law, double 
 }
 
 Controller make_controller(const Policy& policy, const Precision& precision) {
-  if (policy.estimator) return make_controller(plant_of(policy), policy.actor, *policy.estimator, policy.period, precision);
+  if (policy.estimator) return make_controller(plant_of(policy), policy.actor, policy.governor, *policy.estimator, policy.period, precision);
   if (policy.derived_rates.states.empty()) return make_controller(policy.problem, policy.law.value(), policy.period, precision);
   return with_memory(policy.problem, policy.period, [policy, precision, filter = RateFilter(policy)](const Call& call) {
     Memory memory(call.memory);

@@ -12,8 +12,8 @@ struct Precision {
   double epsilon = std::numeric_limits<double>::epsilon();
 };
 
-/// Estimator, point of rest, predictor, actor and limits. `plant` is the one that it was designed for.
-Controller make_controller(const Plant& plant, const Expansion& actor, const Estimator& estimator, double period,
+/// Estimator, point of rest, predictor, actor, governor and limits. `plant` is the one that it was designed for.
+Controller make_controller(const Plant& plant, const Expansion& actor, const Governor& governor, const Estimator& estimator, double period,
                            const Precision& precision = {});
 
 /// A law that takes the readings as the exact state, called every `period` seconds or continuously.

@@ -8,7 +8,7 @@ namespace hjb {
 
 Exprs StaticLaw::operator()(const Problem& problem, const Exprs& x) const {
   const Rest about{constants(rest.x), constants(rest.u)};
-  return saturated(problem, actor(actor_symbols(problem, x, about)), about.u).u;
+  return saturated(problem, governor(problem, x, about, actor(actor_symbols(problem, x, about))), about.u).u;
 }
 
 Plant plant_of(const Policy& policy) {

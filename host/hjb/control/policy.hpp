@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "hjb/control/estimator.hpp"
+#include "hjb/control/governor.hpp"
 
 namespace hjb {
 
@@ -30,6 +31,7 @@ struct DerivedRates {
 struct StaticLaw {
   Expansion actor;
   RestPoint rest;
+  Governor governor{};
 
   /// u(x), for finite x. Rounding can put it one unit in the last place beyond a limit.
   Exprs operator()(const Problem& problem, const Exprs& x) const;
@@ -43,6 +45,7 @@ struct Policy {
 
   double period = 0;                   // seconds between calls; 0 is continuous feedback
   std::optional<Estimator> estimator;  // without one, the controller is `law`
+  Governor governor;
   std::optional<StaticLaw> law;        // absent if none is stable on the models
   DerivedRates derived_rates;
 

@@ -153,16 +153,31 @@ Estimator read_estimator(const Json& json, const Policy& policy) {
   return estimator;
 }
 
+Json to_json(const Governor& governor) {
+  Json responses = Json::array();
+  for (const Matrix& response : governor.responses) responses.push_back(json_rows(response));
+  return {{"backoffs", json_list(governor.backoffs)}, {"responses", responses}};
+}
+
+Governor read_governor(const Json& json, const Problem& problem) {
+  const Index size = problem.state_count() + problem.input_count();
+  Governor governor{{}, read_list(json.at("backoffs"), std::ssize(state_limits(problem)))};
+  for (const Json& response : json.at("responses")) governor.responses.push_back(matrix_from_json(response, size, size));
+  return governor;
+}
+
 /// The law's actor is left out where it is the policy's own.
 Json to_json(const StaticLaw& law, const Json& own_actor) {
   Json json{{"state", json_list(law.rest.x)}, {"inputs", json_list(law.rest.u)}};
   if (Json actor = to_json(law.actor); actor != own_actor) json["actor"] = std::move(actor);
+  if (!law.governor.responses.empty()) json["governor"] = to_json(law.governor);
   return json;
 }
 
 StaticLaw read_law(const Json& json, const Json& own_actor, const Problem& problem) {
   return {read_expansion(json.value("actor", own_actor), problem.input_count(), nominal_symbols(problem)),
-          {read_list(json.at("state"), problem.state_count()), read_list(json.at("inputs"), problem.input_count())}};
+          {read_list(json.at("state"), problem.state_count()), read_list(json.at("inputs"), problem.input_count())},
+          json.contains("governor") ? read_governor(json["governor"], problem) : Governor()};
 }
 
 void read_derived_rates(const Json& json, Policy& policy) {
@@ -194,6 +209,7 @@ Policy read_policy(const Json& json, int version) {
   } else {
     policy.period = read_times(Json::array({json.at("period").get<double>()}), 1)[0];
     if (json.contains("estimator")) policy.estimator = read_estimator(json["estimator"], policy);
+    if (json.contains("governor")) policy.governor = read_governor(json["governor"], with_hidden(problem, policy.model));
     if (json.contains("law") || !policy.estimator) policy.law = read_law(json.at("law"), json["actor"], problem);
   }
 
@@ -226,6 +242,7 @@ std::string policy_text(const Policy& policy) {
   json["critic"] = to_json(policy.critic);
   if (policy.model) json["model"] = to_json(*policy.model, policy.problem);
   if (policy.estimator) json["estimator"] = to_json(*policy.estimator, policy.problem);
+  if (!policy.governor.responses.empty()) json["governor"] = to_json(policy.governor);
   if (policy.law) json["law"] = to_json(*policy.law, to_json(policy.actor));
   return json_text(json);
 }

@@ -131,6 +131,7 @@ double trial_cost(const std::vector<Scenario>& scenarios, const std::vector<Outc
     sum += weight * cost + (outcomes[k].has_settled ? 0 : kFailure);
     weights += weight;
   }
+  if (getenv("HJB_D2")) { std::string s; for (auto& o : outcomes) s += " " + std::to_string(o.cost).substr(0,6) + (o.has_settled ? "" : "*"); fprintf(stderr, "%.2f:%s\n", sum/weights, s.c_str()); }
   return sum / weights;
 }
 
@@ -140,7 +141,7 @@ Estimator design_estimator(const Plant& plant, double period, double settling, c
   return FilterDesign(plant, period, settling)(tuning, true);
 }
 
-Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPlant& design, const Expansion& actor,
+Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPlant& design, const Expansion& actor, const Governor& governor,
                          double period, const Progress& progress) {
   const Plant& plant = trials.models()[0].plant;
   const FilterDesign filter(plant, period, 1 / design.slowest_rate());
@@ -159,7 +160,7 @@ Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPla
       return tuning;
     };
     const std::vector<double> costs = in_parallel(values.size(), [&](size_t k) {
-      const Controller controller = make_controller(plant, actor, filter(with(k), false), period);
+      const Controller controller = make_controller(plant, actor, governor, filter(with(k), false), period);
       double sum = 0;
       for (size_t model = 0; model < models; ++model) sum += trial_cost(trials.models()[model].scenarios, trials.run(model, controller), noise_weight);
       return sum;

@@ -128,6 +128,37 @@ std::optional<Matrix> cost_of_gain(const Plant& plant, const Matrix& gain) {
                        cost_curvature(plant.problem) + gain.transpose() * plant.problem.input_weights().asDiagonal() * gain);
 }
 
+// With the offset c = v - K z held, (z, c) is a linear system, whose powers give z and u - rest = K z + c at each time.
+Governor design_governor(const RegulatedPlant& plant) {
+  constexpr int kTimes = 10;
+  Governor governor{{}, Vector::Zero(std::ssize(state_limits(plant.problem)))};
+  if (governor.backoffs.size() == 0) return governor;
+  const Index n = plant.state_count();
+  const Index m = plant.input_count();
+  const Matrix& gain = plant.lqr.gain;
+  const Matrix identity = Matrix::Identity(n + m, n + m);
+  const double step = plant.period > 0 ? plant.period : 0.2 / plant.fastest_rate();
+  const auto [a, b] = plant.sampled(step);
+  Matrix one_step = identity;
+  one_step.topRows(n) << a + b * gain, b;
+  Matrix to_input = identity;
+  to_input.bottomLeftCorner(m, n) = gain;
+  const Matrix to_offset = 2 * identity - to_input;
+  Vector units = Vector::Ones(n + m);
+  units.head(n) = plant.problem.box();
+
+  const double last = std::clamp(2 / plant.slowest_rate() / step, 20.0, 2000.0);
+  Matrix power = identity;
+  for (int k = 0, steps = 0; k <= kTimes; ++k) {
+    const int wanted = k == 0 ? 0 : std::max(steps + 1, static_cast<int>(std::pow(last, (k - 1.0) / (kTimes - 1))));
+    for (; steps < wanted; ++steps) power = one_step * power;
+    Matrix response = to_input * power * to_offset;
+    response.topLeftCorner(n, n) -= Matrix::Identity(n, n);
+    governor.responses.insert(governor.responses.begin(), units.asDiagonal() * response * units.cwiseInverse().asDiagonal());
+  }
+  return governor;
+}
+
 Expansion lqr_actor(const RegulatedPlant& plant) {
   return {make_basis(plant.problem, {{1}}), plant.lqr.gain * plant.problem.box().cwiseInverse().asDiagonal()};
 }

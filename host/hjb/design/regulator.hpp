@@ -1,7 +1,7 @@
 // The linear-quadratic regulator, from which every actor starts and against which it is measured.
 #pragma once
 
-#include "hjb/system/objective.hpp"
+#include "hjb/control/governor.hpp"
 
 namespace hjb {
 
@@ -35,6 +35,9 @@ RegulatedPlant regulate(const Plant& plant, double period = 0, double caution = 
 
 /// The P of the cost z' P z of any gain, under continuous feedback. Empty if the gain does not stabilise the plant.
 std::optional<Matrix> cost_of_gain(const Plant& plant, const Matrix& gain);
+
+/// The governor of the regulator's closed loop, with no back-off yet.
+Governor design_governor(const RegulatedPlant& plant);
 
 /// The saturated regulator as an actor.
 Expansion lqr_actor(const RegulatedPlant& plant);

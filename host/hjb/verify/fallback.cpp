@@ -8,11 +8,14 @@ namespace hjb {
 namespace {
 
 constexpr double kCautions[] = {1, 4, 16, 100, 1e3, 1e4};
+// A limit that is passed, by noise or on any model, is aimed so many times as far inside in the next round.
+constexpr int kBackoffRounds = 4;
+constexpr double kBackoffGrowth = 1.3;
 // In log cost over the regulator's: for an actor that may give way to it, and for one that was asked for.
 constexpr double kNoWorse = 0.01, kNotFarWorse = 0.2;
 
-StaticLaw law_of(const Plant& plant, const Expansion& actor) {
-  return {actor, {plant.rest.head(plant.visible), plant.problem.trim()}};
+StaticLaw law_of(const Plant& plant, const Expansion& actor, const Governor& governor = {}) {
+  return {actor, {plant.rest.head(plant.visible), plant.problem.trim()}, governor};
 }
 
 /// Logs cannot show feedback that is faster than their rows, so it is checked at their step.
@@ -28,24 +31,31 @@ class Designer {
     return {regulated, models_.trials, period, options_.step, has_estimator, required_margins(plant_, period, is_reduced)};
   }
 
-  Controller controller_for(const Expansion& actor, const std::optional<Estimator>& estimator) const {
-    if (estimator) return make_controller(plant_, actor, *estimator, options_.period);
-    return make_controller(models_.problem, law_of(plant_, actor), checked_period(models_, options_.period));
+  Controller controller_for(const Expansion& actor, const Governor& governor, const std::optional<Estimator>& estimator) const {
+    if (estimator) return make_controller(plant_, actor, governor, *estimator, options_.period);
+    return make_controller(models_.problem, law_of(plant_, actor, governor), checked_period(models_, options_.period));
   }
 
   /// `regulated` has the actor's own time scales, and `baseline` the user's weights.
   Design attempt(const RegulatedPlant& baseline, const RegulatedPlant& regulated, const Expansion& actor, double caution,
                  bool is_reduced) const {
-    Design design{actor, caution};
+    Design design{actor, caution, {}, design_governor(regulated)};
     const Trials& trials = design.trials.emplace(trials_for(regulated, options_.period > 0, is_reduced));
     if (options_.period > 0)
-      design.estimator = tune_estimator(trials, models_.structures, regulated, actor, options_.period, context_.progress);
-    design.controller = controller_for(actor, design.estimator);
-    design.regulator = controller_for(lqr_actor(baseline), design.estimator);
+      design.estimator = tune_estimator(trials, models_.structures, regulated, actor, design.governor, options_.period, context_.progress);
 
     const double largest_excess = caution > 0 ? kInfinity : options_.may_fall_back ? kNoWorse : kNotFarWorse;
-    design.verdict = verify(context_, baseline, trials, design.controller,
-                            {caution == 1 ? design.controller : design.regulator, largest_excess, options_.seed});
+    for (int round = 0; round < kBackoffRounds; ++round) {
+      design.controller = controller_for(actor, design.governor, design.estimator);
+      Governor of_baseline = design_governor(baseline);
+      of_baseline.backoffs = design.governor.backoffs;
+      design.regulator = controller_for(lqr_actor(baseline), of_baseline, design.estimator);
+      design.verdict = verify(context_, baseline, trials, design.controller,
+                              {caution == 1 ? design.controller : design.regulator, largest_excess, options_.seed});
+      if (design.verdict.passed() || design.verdict.failure->cause != Cause::limit_passed) break;
+      for (Index k = 0; const Approach& approach : design.verdict.approaches)
+        design.governor.backoffs[k++] += kBackoffGrowth * std::max(0.0, -approach.room / approach.limit.span);
+    }
     if (!design.verdict.passed()) context_.progress.line("a controller failed: " + design.verdict.failure->what);
     return design;
   }
@@ -94,14 +104,15 @@ Design design_controller(const Context& context, const Models& models, const Reg
 Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated, const Policy& policy,
                       const DesignOptions& options) {
   const Designer designer(context, models, options);
-  Design design{policy.actor, 0, policy.estimator, make_controller(policy)};
+  Design design{policy.actor, 0, policy.estimator, policy.governor, make_controller(policy)};
   design.controller.period = checked_period(models, policy.period);
   const Expansion lqr = lqr_actor(regulated);
+  const Governor governor = design_governor(regulated);
   for (const bool is_reduced : {false, true}) {
     const Trials& trials = design.trials.emplace(designer.trials_for(regulated, policy.estimator.has_value(), is_reduced));
     std::optional<Estimator> estimator;
-    if (options.period > 0) estimator = tune_estimator(trials, 1, regulated, lqr, options.period, context.progress);
-    design.regulator = designer.controller_for(lqr, estimator);
+    if (options.period > 0) estimator = tune_estimator(trials, 1, regulated, lqr, governor, options.period, context.progress);
+    design.regulator = designer.controller_for(lqr, governor, estimator);
     design.verdict = verify(context, regulated, trials, design.controller, {design.regulator, kNotFarWorse, options.seed});
     if (design.verdict.passed() || design.verdict.failure->cause != Cause::no_margin || !(open_loop_growth(models.plant()) > 0)) break;
   }
@@ -111,12 +122,12 @@ Design examine_policy(const Context& context, const Models& models, const Regula
 std::optional<StaticLaw> find_static_law(const Models& models, const RegulatedPlant& regulated, const Design& design,
                                          const Identification* identification, const DesignOptions& options) {
   const Plant& plant = models.plant();
-  if (options.period == 0) return law_of(plant, design.actor);
+  if (options.period == 0) return law_of(plant, design.actor, design.governor);
 
   std::vector<StaticLaw> laws;
   if (plant.step == 0) {
-    laws.push_back(law_of(plant, design.actor));
-  } else {
+    laws.push_back(law_of(plant, design.actor, design.governor));
+  } else if (design.governor.responses.empty()) {
     if (identification->sparse) {
       const Plant continuous = fitted_plant(models.problem, identification->sparse->model);
       try {

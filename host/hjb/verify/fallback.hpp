@@ -12,6 +12,7 @@ struct Design {
   Expansion actor;
   double caution = 0;  // if positive, the actor is the regulator for the inputs' weights times this
   std::optional<Estimator> estimator;
+  Governor governor;
   Controller controller, regulator;
   std::optional<Trials> trials;
   Verdict verdict;

@@ -50,7 +50,7 @@ Controller recording_controller(const Plant& plant, const RegulatedPlant& regula
   if (need_for_memory(plant.problem).empty())
     return with_probe(make_controller(plant.problem, {lqr, {plant.rest, plant.problem.trim()}}, step), regulated, options.probing);
   const Estimator estimator = design_estimator(plant, step, 1 / regulated.slowest_rate(), {});
-  return with_probe(make_controller(plant, lqr, estimator, step), regulated, kRigProbe * options.probing);
+  return with_probe(make_controller(plant, lqr, design_governor(regulated), estimator, step), regulated, kRigProbe * options.probing);
 }
 
 class Recorder {
@@ -138,7 +138,7 @@ class Recorder {
   /// Names the columns, and undoes the units that reading will apply.
   LogTable presented() {
     log_.columns = {problem_.log.time};
-    log_.values.col(0) /= kSecondsPerUnit.at(problem_.log.time_unit.empty() ? "s" : problem_.log.time_unit);
+    log_.values.col(0) /= kSecondsPerUnit.at(problem_.log.time_unit.value_or("s"));
     const auto add = [&](const auto& signal) {
       log_.values.col(std::ssize(log_.columns)) /= signal.scale;
       log_.columns.push_back(signal.column.empty() ? signal.name : signal.column);

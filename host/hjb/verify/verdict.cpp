@@ -228,7 +228,7 @@ Verdict verify(const Context& context, const RegulatedPlant& design, const Trial
 
   verdict.failure = examination.unsettled_state(own);
   if (!verdict.failure) verdict.failure = passed_limit(verdict.approaches);
-  if (!verdict.failure && verdict.approaches.empty()) verdict.failure = worse_than_regulator(own, lqr, comparison.largest_excess);
+  if (!verdict.failure) verdict.failure = worse_than_regulator(own, lqr, comparison.largest_excess);
   if (verdict.failure) return verdict;
 
   verdict.margins = measure_margins(trials.models()[0].plant, controller, trials.plan());
