@@ -53,7 +53,7 @@ TEST(KernelSource, DoesNotDependOnTheOrderOfTerms) {
   };
   EXPECT_EQ(source(1, 4), source(2, 4));
   EXPECT_TRUE(source(1, 20) == source(2, 20));
-  EXPECT_THAT(source(1, 20), HasSubstr("add_product(")) << "a wide model's products are loops";
+  EXPECT_THAT(source(1, 20), HasSubstr("add_product<")) << "a wide model's products are loops";
 }
 
 TEST(Nvrtc, GivesUpAKernelThatIsNoLongerWanted) {
