@@ -13,7 +13,7 @@ target_link_libraries(test_support PUBLIC hjb GTest::gmock GTest::gtest_main rap
 
 target_precompile_headers(test_support PRIVATE <Eigen/Core> <filesystem> <gmock/gmock.h> <rapidcheck.h>)
 
-foreach(folder core logs backend kernels identify design online output cli)
+foreach(folder core logs backend kernels identify control design verify online output cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})

@@ -5,7 +5,8 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/version.hpp"
 
-// From a problem and logs to a checked policy: load_problem, record, fit, solve, check.
+// From a problem and logs to a checked policy: load_problem, record, fit, predict, solve, check.
+#include "hjb/identify/free_run.hpp"
 #include "hjb/problem/problem_file.hpp"
 #include "hjb/solve.hpp"
 #include "hjb/verify/record.hpp"

@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <omp.h>
 #include <pthread.h>
@@ -48,6 +49,14 @@ std::vector<LogSource> to_sources(const nb::list& logs) {
   return sources;
 }
 
+using Changes = std::vector<std::tuple<std::string, double, double>>;
+
+std::vector<Change> to_changes(const Changes& changes) {
+  std::vector<Change> all;
+  for (const auto& [name, value, time] : changes) all.push_back({name, value, time});
+  return all;
+}
+
 /// A program that is applied along the last axis of an array.
 class Function {
  public:
@@ -86,6 +95,11 @@ void bind_problem(nb::module_& module) {
 
 void bind_policy(nb::module_& module) {
   nb::class_<Function>(module, "Function").def("apply", &Function::apply);
+  nb::class_<RunningController>(module, "Controller")
+      .def("step", [](RunningController& controller, const Numbers& y, const Numbers& setpoints, const Numbers& applied) {
+        return to_vector(controller.step({y.data(), y.size()}, {setpoints.data(), setpoints.size()}, {applied.data(), applied.size()}));
+      })
+      .def("reset", &RunningController::reset);
   nb::class_<Policy>(module, "Policy")
       .def_static("load", &load_policy)
       .def_static("parse", [](const std::string& content) { return parse_policy(content); })
@@ -95,7 +109,9 @@ void bind_policy(nb::module_& module) {
       .def("save", [](const Policy& policy, const Path& path) { write_checked(path, policy_text(policy)); })
       .def("export", [](const Policy& policy, const Path& path, const std::string& name, bool float32,
                         bool keep_rejected) { export_policy(policy, path, {name, float32, keep_rejected}); })
-      .def("controller", [](const Policy& policy) { return Function(guarded_controller(policy)); })
+      .def_ro("period", &Policy::period)
+      .def("controller", [](const Policy& policy) { return RunningController(policy); })
+      .def("law", [](const Policy& policy) { return Function(guarded_controller(policy)); })
       .def("critic", [](const Policy& policy) { return Function(value_function(policy)); });
 }
 
@@ -110,12 +126,12 @@ void bind_learning(nb::module_& module) {
   module.def(
       "attempt",
       [](const Problem& problem, const nb::list& logs, const std::string& method, int degree, Index samples,
-         std::uint64_t seed, const std::string& backend, int threads, nb::handle print) {
+         std::optional<double> period, std::uint64_t seed, const std::string& backend, int threads, nb::handle print) {
         const std::vector<LogSource> sources = to_sources(logs);
-        const SolveOptions options{method, degree, samples, seed, {backend, threads}, interruptible(print)};
+        const SolveOptions options{method, degree, samples, seed, {backend, threads}, interruptible(print), period};
         return without_gil([&] { return attempt(problem, sources, options); });
       },
-      "problem"_a, "logs"_a, "method"_a, "degree"_a, "samples"_a, "seed"_a, "backend"_a, "threads"_a,
+      "problem"_a, "logs"_a, "method"_a, "degree"_a, "samples"_a, "period"_a.none(), "seed"_a, "backend"_a, "threads"_a,
       "progress"_a.none());
   module.def(
       "check",
@@ -126,13 +142,34 @@ void bind_learning(nb::module_& module) {
         return without_gil([&] { return check(problem, policy, sources, options); });
       },
       "problem"_a, "policy"_a, "logs"_a, "seed"_a, "backend"_a, "threads"_a, "progress"_a.none());
+  nb::class_<Identification>(module, "Identification")
+      .def("text", [](const Identification& found) { return to_str(summary_text(found)); })
+      .def("json", [](const Identification& found) { return json_text(summary_json(found)); })
+      .def("report", [](const Identification& found, const Path& path, const std::string& title) {
+        without_gil([&] { write_checked(path, report_html(found, title)); });
+      })
+      .def("predict", [](const Identification& found, const nb::list& logs) {
+        const LogSource log = to_sources(logs).at(0);
+        LogTable run = without_gil([&] { return predict(found.problem, found.model(), log); });
+        return nb::make_tuple(run.columns, std::move(run.values));
+      });
+  module.def(
+      "fit",
+      [](const Problem& problem, const nb::list& logs, const std::string& backend, int threads, nb::handle print) {
+        const std::vector<LogSource> sources = to_sources(logs);
+        const SolveOptions options{.hardware = {backend, threads}, .progress = interruptible(print)};
+        return without_gil([&] { return fit(problem, sources, options); });
+      },
+      "problem"_a, "logs"_a, "backend"_a, "threads"_a, "progress"_a.none());
   module.def("record",
              [](const Problem& problem, Index rows, double step, double noise, double probing, std::uint64_t seed) {
                LogTable log = without_gil([&] { return record(problem, {rows, step, noise, probing, seed}); });
                return nb::make_tuple(log.columns, std::move(log.values));
              });
-  module.def("simulate", [](const Problem& problem, const Policy& policy, const Vector& start, double duration) {
-    Simulation run = without_gil([&] { return simulate(problem, policy, start, duration); });
+  module.def("simulate", [](const Problem& problem, const Policy& policy, const Vector& start, double duration,
+                            const Changes& setpoints, const Changes& loads, double noise, std::uint64_t seed) {
+    const SimulateOptions options{start, duration, to_changes(setpoints), to_changes(loads), noise, seed};
+    Simulation run = without_gil([&] { return simulate(problem, policy, options); });
     return nb::make_tuple(run.cost, run.settled, std::move(run.trajectory));
   });
 }

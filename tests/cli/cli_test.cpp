@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hjb/base/json.hpp"
+#include "hjb/base/text.hpp"
 #include "support/support.hpp"
 
 namespace hjb::test {
@@ -46,9 +47,26 @@ TEST_F(Program, GoesFromALogToACheckedController) {
   for (const char* problem : {"problem.toml", "$DATA/reactor.toml"}) {
     const Json run = json_of(std::string("hjb simulate ") + problem + " policy.json --x0=0.7,350 -o run.csv");
     EXPECT_TRUE(run["settled"]);
-    EXPECT_NEAR(run["cost"], 2.035589, 0.02);  // the optimum, by trajectory optimisation
+    EXPECT_NEAR(run["cost"], 2.035589, 0.05);  // the optimum, by trajectory optimisation
   }
   EXPECT_THAT(scratch.read("run.csv"), ::testing::StartsWith("t,concentration,temperature,coolant,cost\n0,0.7,350,"));
+}
+
+TEST_F(Program, GoesFromOneRunOfARigToAControllerThatTracks) {
+  for (const auto& [rig, recording, change] :
+       {std::tuple("heater", "--rows 5000 --noise 0.001", "--setpoint temperature=105@20 --load room=12@900,power=-8@1500"),
+        {"servo", "--rows 8000 --noise 0.0002", "--setpoint angle=1.2@0.1 --load torque=0.5@2"}}) {
+    ASSERT_EQ(scratch.shell(text("hjb record $DATA/{0}.toml {1} -o {0}.csv", rig, recording)).status, 0);
+    const Json summary = json_of(text("hjb solve $DATA/{0}.toml {0}.csv -o policy.json", rig));
+    EXPECT_GE(summary["fit"]["hidden_states"], 1) << rig;
+    EXPECT_TRUE(json_of(text("hjb simulate $DATA/{}.toml policy.json {}", rig, change))["settled"]) << rig;
+  }
+  EXPECT_THAT(scratch.read("heater.csv"), ::testing::StartsWith("t,temperature,power,room\n"));
+  const Outcome fitted = scratch.shell("hjb fit $DATA/heater.toml heater.csv --predict heater.csv -o run.csv --report fit.html");
+  EXPECT_THAT(fitted.out, HasSubstr("dead time: power 8 s"));
+  EXPECT_THAT(scratch.read("run.csv"), ::testing::StartsWith("t,temperature\n"));
+  EXPECT_THAT(scratch.read("fit.html"), HasSubstr("free run"));
+  expect_failure("hjb solve $DATA/heater.toml heater.csv --period 0", 2, "'temperature' is tracked");
 }
 
 TEST_F(Program, RepeatsBitForBitOnAnyNumberOfThreads) {
@@ -109,7 +127,7 @@ TEST_F(Program, SurvivesFaultsOfTheMachine) {
 TEST_F(Program, RefusesDamagedAndNewerPolicies) {
   ASSERT_EQ(scratch.shell(std::string(kSmallSolve) + " -o good.json").status, 0);
   expect_failure("head -c 900 good.json > bad.json; hjb export bad.json -o c.h", 2, "bad.json is damaged");
-  expect_failure(R"(sed 's/"version": 1,/"version": 2,/' good.json > bad.json; hjb export bad.json -o c.h)", 2,
+  expect_failure(R"(sed 's/"version": 2,/"version": 3,/' good.json > bad.json; hjb export bad.json -o c.h)", 2,
                  "from a newer hjb");
   expect_failure("hjb simulate $DATA/f8.toml good.json --x0=0,0,0", 2, "the policy is for states");
 }

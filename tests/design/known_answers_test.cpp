@@ -16,7 +16,7 @@ namespace {
 class Learning : public OnBackend {
  protected:
   SolveOptions options(const std::string& method, int degree = 0, Index samples = 0) {
-    return {.method = method, .degree = degree, .samples = samples, .hardware = {GetParam()}};
+    return {.method = method, .degree = degree, .samples = samples, .hardware = {GetParam()}, .period = 0};
   }
 };
 RUN_ON_BACKENDS(Learning, "cpu", "cuda");
@@ -52,7 +52,7 @@ Problem vamvoudakis_lewis() {
 TEST_P(Learning, ThePapersRtacRunIsNearTheOptimumAndWithinTheLimit) {
   const Problem problem = example("rtac_paper");
   const Solution solution = solve(problem, {}, options("paper", 0, 1001));
-  EXPECT_TRUE(solution.candidates[solution.winner].converged);
+  EXPECT_TRUE(solution.selection.best().converged);
   const Simulation run = simulate(problem, solution.policy, kRtacStart);
   EXPECT_THAT(run.cost, ::testing::AllOf(::testing::Gt(kRtacOptimum), ::testing::Lt(0.705)));
   EXPECT_LE(run.trajectory.col(5).cwiseAbs().maxCoeff(), 0.2);
@@ -70,7 +70,7 @@ TEST_P(Learning, FindsTheDieselEnginesPublishedGain) {
 // Theorem 1. On a linear plant the model-based iteration (12)-(14) is Kleinman's.
 TEST_P(Learning, EachIterateEqualsTheModelBasedOne) {
   const Solution solution = solve(diesel(), {}, options("paper", 2));
-  const std::vector<Iterate>& history = solution.candidates[solution.winner].history;
+  const std::vector<Iterate>& history = solution.selection.best().history;
   ASSERT_GE(history.size(), 5);
   EXPECT_NEAR(history[0].actor(0, 0), -47.8326, 1e-2);  // as published
   Matrix gain = Matrix::Zero(2, 6);
@@ -117,25 +117,28 @@ TEST_P(Learning, FromANoisyLogAloneRtacComesWithinAQuarterPercent) {
 }
 
 TEST_P(Learning, CostatesAreTheGradientOfTheCost) {
-  const Plant plant = declared_plant(example("reactor"));
-  Expansion actor{actor_basis(plant.problem, 3), plant.lqr.gain};
-  actor.weights.conservativeResizeLike(Matrix::Constant(1, actor.basis.size(), -2));
-  const Context context{*backend};
-  TrainingLoop loop(context, plant, actor.basis);
-  const Matrix start{{0.55, 345}};
-  Visits visits;
-  ASSERT_TRUE(loop.costs(actor.weights, start, 1'000'000, visits).allFinite());
-  ASSERT_TRUE(visits.x.topRows(1) == start);
-  for (int i = 0; i < 2; ++i) {
-    const Matrix nudge = 1e-6 * plant.problem.box()[i] * Vector::Unit(2, i).transpose();
-    const double slope =
-        (loop.costs(actor.weights, start + nudge) - loop.costs(actor.weights, start - nudge))[0] / (2 * nudge(i));
-    EXPECT_NEAR(visits.costate(0, i) / slope, 1, 1e-6);
+  for (const double period : {0.0, 0.06}) {
+    const RegulatedPlant plant = regulate(declared_plant(example("reactor")), period);
+    ASSERT_EQ(plant.period, period);
+    Expansion actor{actor_basis(plant.problem, 3), plant.lqr.gain};
+    actor.weights.conservativeResizeLike(Matrix::Constant(1, actor.basis.size(), -2));
+    const Context context{*backend};
+    TrainingLoop loop(context, plant, actor.basis);
+    const Matrix start{{0.55, 345}};
+    Visits visits;
+    ASSERT_TRUE(loop.costs(actor.weights, {start}, 1'000'000, visits).allFinite());
+    ASSERT_TRUE(visits.x.topRows(1) == start);
+    for (int i = 0; i < 2; ++i) {
+      const Matrix nudge = 1e-6 * plant.problem.box()[i] * Vector::Unit(2, i).transpose();
+      const double slope =
+          (loop.costs(actor.weights, {start + nudge}) - loop.costs(actor.weights, {start - nudge}))[0] / (2 * nudge(i));
+      EXPECT_NEAR(visits.costate(0, i) / slope, 1, 1e-6) << period;
+    }
   }
 }
 
 TEST_P(Learning, StoredAndStreamedSamplesGiveTheCpusMatrix) {
-  const Plant plant = declared_plant(example("quadrotor"));
+  const RegulatedPlant plant = regulate(declared_plant(example("quadrotor")));
   const auto form = [&](Backend& on, int degree, double most_bytes) {
     const Context context{on};
     BellmanSystem system(context, plant.problem, make_approximation(plant, degree),
@@ -161,7 +164,7 @@ TEST_P(Learning, ALargeJobEndsAtTheFixedPointOfTheWholeSystem) {
   constexpr Index kCount = 250'000;
   Problem problem = example("rtac_paper");
   for (State& state : problem.states) state.range = {-0.1, 0.1};
-  const Plant plant = declared_plant(problem);
+  const RegulatedPlant plant = regulate(declared_plant(problem));
   const Context context{*backend};
   const Approximation approximation = make_approximation(plant, 0);
   const Samples samples = SimulatedSamples(plant, 1).draw(*backend, kCount, kInfinity);
@@ -199,7 +202,7 @@ TEST(CpuLearning, FindsTheRegulatorOfAnyLinearPlant) {
     const std::optional<Matrix> p = solve_riccati(a, b * b.transpose(), q);
     RC_PRE(p && p->norm() < 30);
     Problem problem = linear_problem(a, b, q);
-    const Plant plant = declared_plant(problem);
+    const RegulatedPlant plant = regulate(declared_plant(problem));
     const auto cpu = make_cpu_backend(1);
     const TrainedActor found =
         iterate_policy({*cpu}, problem, make_approximation(plant, 2),
@@ -211,12 +214,12 @@ TEST(CpuLearning, FindsTheRegulatorOfAnyLinearPlant) {
 TEST(CpuLearning, RecoversTheF8WhereLqrDiverges) {
   const Problem problem = example("f8");
   const Solution solution =
-      solve(without_dynamics(problem), {record(problem, {.rows = 20'000})}, {.method = "rollout"});
+      solve(without_dynamics(problem), {record(problem, {.rows = 20'000})}, {.method = "rollout", .period = 0});
   const Vector stall{{0.523599, 0, 0}};
   EXPECT_LT(simulate(problem, solution.policy, stall).cost,
             1.02 * 0.2085271);  // the optimum, by trajectory optimisation
   Policy lqr = solution.policy;
-  lqr.actor = solution.candidates.front().actor;
+  lqr.law->actor = solution.selection.candidates.front().actor;
   EXPECT_FALSE(simulate(problem, lqr, stall).settled);
 }
 

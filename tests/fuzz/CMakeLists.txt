@@ -15,7 +15,6 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 add_library(hjb STATIC)
 foreach(folder base expression problem logs system control)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/host/hjb/${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX /linalg.cpp$)  # slow to compile, and no reader uses it
   target_sources(hjb PRIVATE ${sources})
   include(${root}/host/hjb/${folder}/build.cmake OPTIONAL)
 endforeach()

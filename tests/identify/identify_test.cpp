@@ -1,29 +1,26 @@
 // The fitted model against the plant that made the log.
-#include "hjb/identify/fit.hpp"
-
 #include <rapidcheck.h>
 
-#include "hjb/backend/cpu.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/identify/regression.hpp"
+#include "hjb/solve.hpp"
 #include "support/plants.hpp"
 
 namespace hjb::test {
 namespace {
 
-Fit fit_of(const Problem& problem, const std::vector<LogSource>& logs) {
-  static const auto cpu = make_cpu_backend();
-  return fit_model({*cpu}, without_dynamics(problem), read_logs(problem, logs));
-}
+Identification fit_of(const Problem& problem, const std::vector<LogSource>& logs) { return fit(without_dynamics(problem), logs); }
 
-/// The largest error of the model's rates at random points of the ranges, over the largest rate.
-double model_error(const Problem& problem, const Fit& fit) {
+/// The largest error of the continuous model's rates at random points of the ranges, over the largest rate.
+double model_error(const Problem& problem, const Identification& fit) {
+  const Plant plant = fitted_plant(fit.problem, fit.sparse.value().model);
   Matrix truth(problem.state_count(), 50), fitted = truth;
   for (Index k = 0; k < truth.cols(); ++k) {
     const Exprs x = constants(Vector::NullaryExpr(
         truth.rows(), [&](Index i) { return problem.setpoint()[i] + 0.8 * problem.box()[i] * uniform(1, k, i); }));
     const Exprs u{fit.problem.trim()[0] + 0.1 * uniform(2, k, 0)};
-    truth.col(k) = values(declared_dynamics(problem, x, u)), fitted.col(k) = values(fit.model(fit.problem, x, u));
+    truth.col(k) = values(declared_dynamics(problem, x, u));
+    fitted.col(k) = values(plant.rates(x, u));
   }
   return ((fitted - truth).rowwise().norm().array() / truth.rowwise().norm().array()).maxCoeff();
 }
@@ -39,8 +36,8 @@ TEST(Fit, FindsTheInputsDelay) {
   const Problem problem = upright_pendulum();
   for (const int delay : {0, 1, 3, 6}) {
     const LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
-    const Fit fit = fit_of(problem, with_early_inputs(log, delay));
-    EXPECT_EQ(fit.shape.delay, delay);
+    const Identification fit = fit_of(problem, with_early_inputs(log, delay));
+    EXPECT_NEAR(fit.model().delays.inputs[0], 0.01 * delay, 1e-6);
     EXPECT_LT(model_error(problem, fit), 0.02);
   }
 }
@@ -54,23 +51,23 @@ TEST(Fit, DerivesARateThatHasNoColumnFromQuantisedUnevenRows) {
     if (std::lround(fine.values(row, 0) / 0.004) % 2 == 0 || uniform(1, row, 0) > 0) kept.push_back(row);
   LogTable log{"log", {"t", "angle", "torque"}, fine.values(kept, std::vector{0, 1, 3})};
   log.values.col(1) = (log.values.col(1) * 1000).array().round() / 1000;
-  const Fit fit = fit_of(problem, {log});
-  EXPECT_THAT(fit.derived_rates.states, ::testing::ElementsAre("rate"));
+  const Identification fit = fit_of(problem, {log});
+  EXPECT_THAT(fit.model().sensors, ::testing::ElementsAre(0));
   EXPECT_LT(model_error(problem, fit), 0.03);
 }
 
 TEST(Fit, KeepsFrictionOutOfTheSmoothModel) {
   const Problem problem = sliding_mass();
-  const Fit fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.005, .noise = 0.001})});
-  EXPECT_NEAR(fit.model.smooth(symbols(problem, {0, 0.01}, {0}))[1].value(), -0.02, 0.003);
-  EXPECT_NEAR(fit.model.friction(symbols(problem, {0, 0.5}))[1].value(), -0.6, 0.05);
+  const Identification fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.005, .noise = 0.001})});
+  EXPECT_NEAR(fit.sparse->model.smooth(symbols(problem, {0, 0.01}, {0}))[1].value(), -0.02, 0.003);
+  EXPECT_NEAR(fit.sparse->model.friction(symbols(problem, {0, 0.5}))[1].value(), -0.6, 0.05);
 }
 
 TEST(Fit, DropsIsolatedSpikes) {
   const Problem problem = upright_pendulum();
   LogTable log = record(problem, {.rows = 10'000, .step = 0.01, .noise = 0.002});
   log.values(1234, 2) = 9999, log.values(5678, 2) = -50, log.values(7001, 3) = 1e6;
-  const Fit fit = fit_of(problem, {log});
+  const Identification fit = fit_of(problem, {log});
   EXPECT_THAT(fit.notes, ::testing::Contains(HasSubstr("dropped 1 spike from 'torque'")));
   EXPECT_LT(model_error(problem, fit), 0.02);
 }
@@ -80,7 +77,7 @@ TEST(Fit, FindsTheTrimOfAnInputThatActsThroughItsSquare) {
     state = [{name = "h", range = [-1, 1], dynamics = "v"}, {name = "v", range = [-1, 1], dynamics = "w^2 - 4"}]
     input = [{name = "w", range = [0, 3]}]
     cost.state = "h^2 + v^2")");
-  const Fit fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.01, .noise = 0.001})});
+  const Identification fit = fit_of(problem, {record(problem, {.rows = 20'000, .step = 0.01, .noise = 0.001})});
   EXPECT_NEAR(fit.problem.trim()[0], 2, 0.02);
 }
 

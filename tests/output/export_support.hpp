@@ -5,8 +5,9 @@
 
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/control/policy.hpp"
+#include "hjb/control/controller.hpp"
 #include "hjb/problem/problem_file.hpp"
+#include "hjb/verify/simulate.hpp"
 #include "support/support.hpp"
 
 namespace hjb::test {
@@ -20,6 +21,7 @@ inline Policy random_policy(std::string_view problem, const Basis& basis) {
   policy.actor = {basis, Matrix(policy.problem.input_count(), basis.size())};
   for (unsigned k = 0; double& weight : policy.actor.weights.reshaped()) weight = 0.3 * uniform(7, 0, k++);
   policy.critic = {basis, policy.actor.weights.topRows(1)};
+  policy.law = {policy.actor, {policy.problem.setpoint(), policy.problem.trim()}};
   return policy;
 }
 
@@ -49,11 +51,25 @@ inline Policy awkward_policy(const std::string& saturation = "tanh", bool temper
                     polynomials({"acceleration/30", "angle - 3", "speed/5", "(pressure - 101325.3)/1e4"}, 3, tempered));
   policy.problem.solver.saturation = saturation;
   policy.derived_rates = {{"acceleration", "speed"}, 0.01, 3};
+  policy.period = 0.01;
   return policy;
 }
 
-/// One way to run an export of a policy with 4 states, 4 inputs and a rate filter. Each reads rows of x and a period
-/// from rows.txt, and prints a row of u and the filtered x for each.
+/// Rows of y, the set point and the applied input from a run of data/heater.toml, with lost and wild readings put in.
+/// All are floats, so that both precisions see the same.
+inline Rows heater_rows(const Policy& policy) {
+  const Simulation run = simulate(policy.problem, policy, {.duration = 400, .setpoints = {{"temperature", 105, 20}}});
+  Rows rows;
+  for (Index k = 0; k < run.trajectory.rows(); ++k) {
+    Row& row = rows.emplace_back(Row{run.trajectory(k, 1), 0, 20, k < 10 ? 80.0 : 105.0, run.trajectory(std::max<Index>(k - 1, 0), 3)});
+    if (k % 17 == 16) row[k / 17 % 5] = k % 2 == 0 ? std::nan("") : k / 17 % 5 < 3 ? -9999 : std::nan("");
+    for (double& value : row) value = static_cast<float>(value);
+  }
+  return rows;
+}
+
+/// One way to run an export. Each reads rows of y, the set points and the applied inputs from rows.txt, and prints for
+/// each the step's u and then, if LAW is set, the law's.
 struct Runner {
   std::string name, file, probe, driver_file, driver, command;
   bool float32 = false;
@@ -65,33 +81,44 @@ inline constexpr const char* kCDriver = R"(
 #include <stdio.h>
 #include "law.h"
 int main(void) {
-  static law_filter filter;
-  double row[5];
-  while (scanf("%lf %lf %lf %lf %lf", row, row + 1, row + 2, row + 3, row + 4) == 5) {
-    REAL x[law_states], u[law_inputs];
-    for (int i = 0; i < 4; ++i) x[i] = (REAL)row[i];
-    law(x, u);
-    law_rates(&filter, x, (REAL)row[4]);
-    for (int i = 0; i < 8; ++i) printf("%.17g%c", (double)(i < 4 ? u[i] : x[i - 4]), i < 7 ? ' ' : '\n');
+  static law_memory memory;
+  REAL row[law_readings + law_setpoints + law_inputs], *const u = row + law_readings + law_setpoints;
+  for (double value, *next = &value;;) {
+    for (int k = 0; k < law_readings + law_setpoints + law_inputs; ++k) {
+      if (scanf("%lf", next) != 1) return 0;
+      row[k] = (REAL)value;
+    }
+    law_step(&memory, row, row + law_readings, u);
+    for (int j = 0; j < law_inputs; ++j) printf("%.17g ", (double)u[j]);
+#if LAW
+    law(row, u);
+    for (int j = 0; j < law_inputs; ++j) printf("%.17g ", (double)u[j]);
+#endif
+    printf("\n");
   }
-  return 0;
 }
 )";
 
 inline constexpr const char* kPythonDriver = R"(
+import os
 import numpy as np
-from law import RateFilter, law
-rows, rates = np.loadtxt("rows.txt"), RateFilter()
-for row, u in zip(rows, law(rows[:, :4])):
-    np.testing.assert_allclose(law(list(row[:4])), u, rtol=1e-9)
-    print(*u, *rates(row[:4], float(row[4])))
+import law
+readings, setpoints, states = (int(os.environ[name]) for name in ("READINGS", "SETPOINTS", "LAW"))
+rows, memory = np.loadtxt("rows.txt"), law.law_memory()
+for row, u in zip(rows, law.law(rows[:, :states]) if states else [[]] * len(rows)):
+    if states:
+        np.testing.assert_allclose(law.law(list(row[:states])), u, rtol=1e-9)
+    print(*law.law_step(memory, *np.split(row, [readings, readings + setpoints])), *u)
 )";
 
 inline constexpr const char* kOctaveDriver = R"(
+count = @(name) str2double(getenv(name));
+last = count('READINGS') + count('SETPOINTS');
 memory = [];
 for row = load('rows.txt')'
-  [~, memory, x] = law(row(1:4), memory, row(5));
-  fprintf('%.17g ', law(row(1:4)'), x);
+  [u, memory] = law(row(1:count('READINGS')), memory, row(count('READINGS') + 1:last), row(last + 1:end));
+  fprintf('%.17g ', u);
+  if count('LAW'), fprintf('%.17g ', law(row(1:count('LAW'))')); end
   fprintf('\n');
 end
 )";
@@ -99,7 +126,7 @@ end
 inline constexpr std::string_view kStrict = "-Wall -Wextra -Wpedantic -Wconversion -Wdouble-promotion -Wshadow -Werror";
 
 inline Runner c_runner(const std::string& name, const std::string& compiler, bool float32) {
-  const std::string command = text("{} {} -ffp-contract=off -DREAL={} driver.c -lm -o driver && ./driver <rows.txt",
+  const std::string command = text("{} {} -ffp-contract=off -DREAL={} -DLAW=$LAW driver.c -lm -o driver && ./driver <rows.txt",
                                    compiler, kStrict, float32 ? "float" : "double");
   return {name, "law.h", compiler + " --version", "driver.c", kCDriver, command, float32};
 }
@@ -124,12 +151,17 @@ inline Rows parse_rows(const std::string& printed) {
   return rows;
 }
 
-inline Rows run(const Runner& runner, const Scratch& folder, const Rows& rows) {
+inline Rows run(const Runner& runner, const Scratch& folder, const Policy& policy, const Rows& rows) {
+  const Problem& problem = policy.problem;
   std::string table;
-  for (const Row& row : rows) table += text("{} {} {} {} {}\n", row[0], row[1], row[2], row[3], row[4]);
+  for (const Row& row : rows) {
+    for (const double value : row) table += text("{} ", value);
+    table += '\n';
+  }
   folder.write("rows.txt", table);
   folder.write(runner.driver_file, runner.driver);
-  const Outcome outcome = folder.shell(runner.command);
+  const Outcome outcome = folder.shell(text("export READINGS={} SETPOINTS={} LAW={}; {}", problem.state_count() + problem.disturbance_count(),
+                                            problem.tracked().size(), policy.law ? problem.state_count() : 0, runner.command));
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.err, "");
   return parse_rows(outcome.out);

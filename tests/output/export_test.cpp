@@ -3,54 +3,49 @@
 #include <rapidcheck.h>
 
 #include "hjb/control/policy_file.hpp"
-#include "hjb/export/rate_filter.hpp"
+#include "hjb/control/rate_filter.hpp"
+#include "hjb/solve.hpp"
 #include "output/export_support.hpp"
 
 namespace hjb::test {
 namespace {
 
-using ::testing::Not;
-
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t kUsualRows = 40;
 
-/// Rows of x and a period: first `kUsualRows` out to four times the ranges and many turns, then each extreme in each
+/// Rows of x and the applied inputs: first `kUsualRows` out to four times the ranges and many turns, then each extreme in each
 /// place. All are floats where they can be, so that both precisions see the same x.
 Rows trial_rows() {
   const auto usual = [](size_t k) {
     const double reach = k % 2 == 0 ? 1 : 4;
     Row row{30 * reach * uniform(1, k, 0), 3 + reach * reach * uniform(1, k, 1), 5 * reach * uniform(1, k, 2),
-            1e5 + 1e4 * reach * uniform(1, k, 3), 0.01 + 0.005 * uniform(1, k, 4)};
+            1e5 + 1e4 * reach * uniform(1, k, 3), 0, 1, 0, 0};
     for (double& value : row) value = static_cast<float>(value);
     return row;
   };
   Rows rows;
   while (rows.size() < kUsualRows) rows.push_back(usual(rows.size()));
   for (const double extreme : {kNan, kInfinity, -kInfinity, 0.0, -1e7, 3e19, -3e38, 1e160, -1.7e308})
-    for (int i = 0; i < 5; ++i) rows.emplace_back(usual(rows.size()))[i] = extreme;
-  rows.push_back({0, 3 + kTurn / 2, 0, 1e5, 0.01});  // a tie in the wrap
+    for (int i = 0; i < 4; ++i) rows.emplace_back(usual(rows.size()))[i] = extreme;
+  rows.push_back({0, 3 + kTurn / 2, 0, 1e5, 0, 1, 0, 0});  // a tie in the wrap
   return rows;
 }
 
 /// Carries a rate filter's memory.
 class Filter {
  public:
-  explicit Filter(const Policy& policy) : Filter(*rate_filter(policy)) {}
+  explicit Filter(const Policy& policy) : filter_(policy) {}
 
-  Row operator()(Row x, double period) {
-    const Index states = std::ssize(x);
-    x.insert(x.end(), memory_.begin(), memory_.end());
-    x.push_back(period);
-    const std::span<const double> next = step_(x);
-    memory_.assign(next.begin() + states, next.end());
-    return {next.begin(), next.begin() + states};
+  Row operator()(const Row& x) {
+    Memory memory(cells_);
+    const Vector filtered = values(filter_(memory, constants(x)));
+    cells_ = memory.next();
+    return {filtered.begin(), filtered.end()};
   }
 
  private:
-  explicit Filter(const RateFilter& filter) : step_(filter.step), memory_(filter.memory) {}
-
-  Evaluator step_;
-  Row memory_;
+  RateFilter filter_;
+  Exprs cells_;
 };
 
 auto near(double value, double tolerance) {
@@ -66,30 +61,31 @@ class Exported : public ::testing::TestWithParam<Runner> {
   void expect_as_library(const Policy& policy) {
     const Runner& runner = GetParam();
     export_policy(policy, folder_ / runner.file, {.float32 = runner.float32});
-    const Rows rows = trial_rows(), results = run(runner, folder_, rows);
+    const Rows rows = trial_rows(), results = run(runner, folder_, policy, rows);
     ASSERT_EQ(results.size(), rows.size());
     Evaluator controller(guarded_controller(policy));
-    Filter filter(policy);
+    RunningController stepped(policy);
     for (size_t k = 0; k < rows.size(); ++k) {
       SCOPED_TRACE(::testing::PrintToString(rows[k]));
       ASSERT_EQ(results[k].size(), 8);
-      const Row x(rows[k].begin(), rows[k].end() - 1), filtered = filter(x, rows[k].back());
+      const Row x(rows[k].begin(), rows[k].begin() + 4);
+      const std::span<const double> of_step = stepped.step(x);
       const std::span<const double> u = controller(x);
       const bool is_finite = to_vector(x).allFinite(), comparable = !runner.float32 || k < kUsualRows;
       for (int j = 0; j < 4; ++j) {
         const Input& input = policy.problem.inputs[j];
-        EXPECT_TRUE(std::isfinite(results[k][j]) && input.range.contains(results[k][j])) << results[k][j];
+        for (const double value : {results[k][j], results[k][4 + j]})
+          EXPECT_TRUE(std::isfinite(value) && input.range.contains(value)) << value;
         if (!is_finite) {
-          EXPECT_EQ(results[k][j], runner.float32 ? static_cast<float>(*input.trim) : *input.trim);
+          EXPECT_EQ(results[k][4 + j], runner.float32 ? static_cast<float>(*input.trim) : *input.trim);
         }
         if (!comparable) continue;
-        EXPECT_THAT(results[k][j], near(u[j], runner.float32 ? 1e-4 : 1e-11));
-        EXPECT_THAT(results[k][4 + j], near(filtered[j], runner.float32 ? 1e-3 : 1e-11));
+        EXPECT_THAT(results[k][4 + j], near(u[j], runner.float32 ? 1e-4 : 1e-11));
+        EXPECT_THAT(results[k][j], near(of_step[j], runner.float32 ? 1e-2 : 1e-9));
       }
     }
   }
 
- private:
   Scratch folder_;
 };
 
@@ -112,8 +108,22 @@ TEST_P(Exported, EveryOperationRunsInAndOutOfItsDomain) {
                                  "sin(angle)*cos(speed) + tan(angle/9) - sinh(speed/9)*cosh(speed/8) + tanh(speed)",
                                  "sign(speed)/sign(angle + 9) + abs(speed/5) - min(speed, 1)*max(angle, 3)/9"},
                                 1, false));
-  policy.derived_rates = {{"speed"}, 0.01, 5};
   expect_as_library(policy);
+}
+
+// The stored policy has hidden states, a delay, a disturbance, a rate limit and a governor.
+TEST_P(Exported, StepFollowsTheLibraryThroughAClosedLoopRunWithFaults) {
+  const Policy policy = load_policy(source_file("tests/core/policy_format_2.json"));
+  const Rows rows = heater_rows(policy);
+  export_policy(policy, folder_ / GetParam().file, {.float32 = GetParam().float32});
+  const Rows results = run(GetParam(), folder_, policy, rows);
+  ASSERT_EQ(results.size(), rows.size());
+  RunningController controller(policy);
+  for (size_t k = 0; const std::span<const double> row : rows) {
+    const double u = results[k++][0];
+    EXPECT_NEAR(u, controller.step(row.first(3), row.subspan(3, 1), row.last(1))[0], GetParam().float32 ? 0.05 : 1e-8) << k;
+    EXPECT_TRUE(u >= 0 && u <= 100 && !(std::abs(u - static_cast<float>(row[4])) > 20)) << k;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Export, Exported, ::testing::ValuesIn(runners()),
@@ -134,7 +144,7 @@ Policy power_law(double setpoint, double reach, double weight, int power = 1) {
                                         cost.state = "(x - {0})^2")",
                                      setpoint, setpoint - reach, setpoint + reach),
                                 {{offset_formula("x", setpoint)}, {Term(power, 0)}});
-  policy.actor.weights(0, 0) = weight;
+  policy.actor.weights(0, 0) = policy.law->actor.weights(0, 0) = weight;
   return policy;
 }
 
@@ -145,7 +155,6 @@ TEST(Export, TwoControllersShareAFileAndMayWriteOverTheState) {
   const Outcome outcome =
       folder.shell("hjb export a.json -o 'my law.h' --name pump --float32 && hjb export b.json -o Pump.h");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_THAT(folder.read("my law.h"), Not(HasSubstr("filter")));
   EXPECT_THAT(folder.read("Pump.h"), HasSubstr("floor         limits [0.7, inf], trim 0.9"));
   EXPECT_EQ(run_c(folder, R"(#include "my law.h"
                              #include "Pump.h"
@@ -247,16 +256,13 @@ TEST(Export, BadUsageNamesTheMend) {
   }
 }
 
-TEST(RateFilter, FindsASteadySpeedThroughWrapsJitterAndLostSamples) {
+TEST(RateFilter, FindsASteadySpeedThroughWrapsAndLostSamples) {
   EXPECT_PROPERTY([](std::int8_t speed, std::uint16_t seed) {
     Filter filter(awkward_policy());
     Row x;
-    double time = 0;
     for (int k = 0; k <= 200; ++k) {
-      const double period = 0.002 + 0.001 * uniform(seed, k, 0) + (k < 100 ? 0.004 : 0);
       const bool is_lost = k % 3 == 1 && uniform(seed, k, 1) > 0;
-      time += period;
-      x = filter({kNan, is_lost ? kNan : std::remainder(speed * time, kTurn), kNan, 7}, period);
+      x = filter({kNan, is_lost ? kNan : std::remainder(speed * 0.01 * k, kTurn), kNan, 7});
       RC_ASSERT(std::isnan(x[2]) == is_lost);
     }
     RC_ASSERT(std::abs(x[2] - speed) < 1e-6 && std::abs(x[0]) < 1e-6 && x[3] == 7);
@@ -266,22 +272,21 @@ TEST(RateFilter, FindsASteadySpeedThroughWrapsJitterAndLostSamples) {
 TEST(RateFilter, StartsAtRestAndLagsAsStated) {
   const Policy policy = awkward_policy();
   Filter filter(policy);
-  EXPECT_EQ(filter({9, 1, 9, 7}, 0.01), Row({0, 1, 0, 7}));
+  EXPECT_EQ(filter({9, 1, 9, 7}), Row({0, 1, 0, 7}));
   Row x;
-  for (int k = 1; k <= 100; ++k) x = filter({0, 1 + 2 * std::pow(k * 0.01, 2), 0, 7}, 0.01);
-  EXPECT_DOUBLE_EQ(rate_filter(policy)->lag, 0.03);
+  for (int k = 1; k <= 100; ++k) x = filter({0, 1 + 2 * std::pow(k * 0.01, 2), 0, 7});
+  EXPECT_DOUBLE_EQ(RateFilter(policy).lag(), 0.03);
   EXPECT_NEAR(x[2], 4 * (1 - 0.03 - 0.01 / 2), 1e-9);
   EXPECT_NEAR(x[0], 4, 1e-9);
 }
 
-TEST(RateFilter, RecoversFromAnOverflowAndFromABadPeriod) {
+TEST(RateFilter, RecoversFromAnOverflow) {
   Policy policy = awkward_policy();
   policy.problem.states[1].angle = false;
   Filter filter(policy);
-  for (const double glitch : {1e308, -1e308}) filter({0, glitch, 0, 7}, 0.01);
-  for (const double period : {0.0, -1.0, kNan, kInfinity}) EXPECT_TRUE(std::isnan(filter({0, 1, 0, 7}, period)[2]));
+  for (const double glitch : {1e308, -1e308}) filter({0, glitch, 0, 7});
   Row x;
-  for (int k = 0; k < 100; ++k) x = filter({0, 0.05 * k, 0, 7}, 0.01);
+  for (int k = 0; k < 100; ++k) x = filter({0, 0.05 * k, 0, 7});
   EXPECT_NEAR(x[2], 5, 1e-9);
 }
 
@@ -291,29 +296,29 @@ Policy derived_rate_loop(double stiffness, double damping, double growth) {
                                    input = [{name = "u", range = [-1, 1], trim = 0}]
                                    cost.state = "x^2")",
                                 polynomials({"x", "v"}, 1, false));
-  policy.actor.weights << -stiffness, -damping;
+  policy.law->actor.weights << -stiffness, -damping;
   policy.model = {.smooth = {polynomials({"v", "u"}, 1, false), Matrix{{1, 0}, {growth, 1}}}};
   policy.derived_rates = {{"v"}, 0.002, 100};
   return policy;
 }
 
 TEST(RateFilter, ShortensItsLagForAFastLoop) {
-  EXPECT_NEAR(rate_filter(derived_rate_loop(1000, 110, 0))->lag, 0.5 / 100, 1e-12);  // the poles are -10 and -100
+  EXPECT_NEAR(RateFilter(derived_rate_loop(1000, 110, 0)).lag(), 0.5 / 100, 1e-12);  // the poles are -10 and -100
 }
 
 TEST(RateFilter, KeepsASlowLoopAroundAnUnstablePlantStable) {
   Filter filter(derived_rate_loop(1, 12, 10));  // both poles are -1
   double x = 0.01, v = 0;
   for (int k = 0; k < 5000; ++k) {
-    v += 0.002 * (10 * v - x - 12 * filter({x, 0}, 0.002)[1]);
+    v += 0.002 * (10 * v - x - 12 * filter({x, 0})[1]);
     x += 0.002 * v;
   }
   EXPECT_LT(std::abs(x), 1e-4);
 }
 
-/// Flies a QUBE-Servo's rotary pendulum for 4 s at 500 Hz, from encoders of 2048 counts a turn. For each start it
+/// Runs a QUBE-Servo's rotary pendulum for 4 s at 500 Hz, from encoders of 2048 counts a turn. For each start it
 /// prints the largest arm angle, pendulum angle and voltage of the last 2 s.
-constexpr const char* kQubeFlight = R"(
+constexpr const char* kQubeRun = R"(
 #include "qube.h"
 static void advance(double x[4], double volts, double step) {
   const double s = sin(x[1]), c = cos(x[1]), inertia = 2.58304 + s * s, coupling = 1.0563 * c;
@@ -330,11 +335,11 @@ int main(void) {
                         {0, 0, 2, -1},  {0.2, 0.2, 0, 0}, {-0.3, -0.1, 1, 1}};
   for (int start = 0; start < 6; ++start) {
     double *x = starts[start], arm = 0, pendulum = 0, volts = 0;
-    qube_filter filter = {{0}};
+    qube_memory memory = {{0}};
+    float u[1] = {0};
     for (int k = 0; k < 2000; ++k) {
-      float seen[4] = {encoder(x[0]), encoder(x[1])}, u[1];
-      qube_rates(&filter, seen, qube_period);
-      qube(seen, u);
+      float seen[4] = {encoder(x[0]), encoder(x[1]), NAN, NAN};
+      qube_step(&memory, seen, NULL, u);
       for (int part = 0; part < 10; ++part) advance(x, (double)u[0], 0.0002);
       if (k < 1000) continue;
       arm = fmax(arm, fabs(x[0])), pendulum = fmax(pendulum, fabs(x[1])), volts = fmax(volts, fabs((double)u[0]));
@@ -343,24 +348,39 @@ int main(void) {
   }
 })";
 
-TEST(RateFilter, BalancesTheQubeFromQuantisedAngles) {
-  Policy policy = random_policy(R"(
-      state = [{name = "theta", angle = true, range = [-1, 1]}, {name = "alpha", angle = true, range = [-0.3, 0.3]},
-               {name = "theta_dot", rate_of = "theta", range = [-5, 5]},
-               {name = "alpha_dot", rate_of = "alpha", range = [-5, 5]}]
-      input = [{name = "volts", range = [-10, 10], trim = 0}]
-      cost.state = "25*theta^2 + 25*alpha^2 + theta_dot^2 + 0.1*alpha_dot^2")",
-                                polynomials({"theta", "alpha", "theta_dot", "alpha_dot"}, 1, false));
-  policy.actor.weights << 5.222, 46.48, 2.133, 3.861;  // LQR
+constexpr std::string_view kQubeProblem = R"(
+    state = [{name = "theta", angle = true, range = [-1, 1]}, {name = "alpha", angle = true, range = [-0.3, 0.3]},
+             {name = "theta_dot", rate_of = "theta", range = [-5, 5]},
+             {name = "alpha_dot", rate_of = "alpha", range = [-5, 5]}]
+    input = [{name = "plant_input", range = [-10, 10], trim = 0}]
+    cost.state = "25*theta^2 + 25*alpha^2 + theta_dot^2 + 0.1*alpha_dot^2")";
+
+void expect_to_balance_the_qube(const Policy& policy) {
+  using ::testing::Lt;
   const Scratch folder;
+  export_policy(policy, folder / "qube.h", {.float32 = true});
+  const Rows peaks = run_c(folder, kQubeRun);
+  EXPECT_EQ(peaks.size(), 6);
+  EXPECT_THAT(peaks, ::testing::Each(::testing::ElementsAre(Lt(0.05), Lt(0.02), Lt(2))));
+}
+
+TEST(RateFilter, BalancesTheQubeFromQuantisedAngles) {
+  Policy policy = random_policy(kQubeProblem, polynomials({"theta", "alpha", "theta_dot", "alpha_dot"}, 1, false));
+  policy.law->actor.weights << 5.222, 46.48, 2.133, 3.861;  // LQR
+  policy.period = 0.002;
   for (const int half_width : {3, 6, 12}) {
     policy.derived_rates = {{"theta_dot", "alpha_dot"}, 0.002, half_width};
-    export_policy(policy, folder / "qube.h", {.float32 = true});
-    const Rows peaks = run_c(folder, kQubeFlight);
-    EXPECT_EQ(peaks.size(), 6);
-    using ::testing::Lt;
-    EXPECT_THAT(peaks, ::testing::Each(::testing::ElementsAre(Lt(0.05), Lt(0.02), Lt(2)))) << half_width;
+    expect_to_balance_the_qube(policy);
   }
+}
+
+// The log is dataset/controller_20230828/qube_20230828T161155_317_133_447.csv of decargroup/closed_loop_koopman.
+TEST(Qube, BalancesFromItsMeasuredLog) {
+  const Path log = source_file("../shared/logs/qube_upright_a.csv");
+  if (!std::filesystem::exists(log)) GTEST_SKIP() << "the Qube's measured log is not here: " << log;
+  Problem problem = parse_problem(kQubeProblem);
+  for (State& state : problem.states) state.range.reset();
+  expect_to_balance_the_qube(solve(problem, {log}).policy);
 }
 
 }  // namespace

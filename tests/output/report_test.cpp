@@ -130,10 +130,10 @@ TEST(Report, ItsRunsAreTheKnownOptimumOfAScalarPlant) {
     EXPECT_NEAR(last[3], (1 + root) * start * start, 1e-3);
   }
   EXPECT_THAT(report_html(solution), AllOf(has_verdict("Passed"), HasSubstr("did not beat LQR"), has_chart("Value"),
-                                           Not(HasSubstr("held-out")), has_only_finite_numbers()));
+                                           Not(HasSubstr("free run")), has_chart("u: phase"), has_only_finite_numbers()));
 }
 
-TEST(Report, WithLogsItFliesTheFitAndNotWhatIsDeclared) {
+TEST(Report, WithLogsItRunsTheFitAndNotWhatIsDeclared) {
   Problem problem = parse_problem(scalar_problem(", range = [-4, 4], trim = 0"));
   LogTable log = record(problem, {.rows = 4000});
   log.name = "<i>log";
@@ -142,20 +142,24 @@ TEST(Report, WithLogsItFliesTheFitAndNotWhatIsDeclared) {
   EXPECT_TRUE(report::compare_with_lqr(solution).run.settled);
   EXPECT_THAT(
       report_html(solution, "<i>title"),
-      AllOf(has_chart("Rate of x"), HasSubstr("checked region"), HasSubstr("&#60;i&#62;log"),
+      AllOf(HasSubstr("free run"), HasSubstr("other models"), HasSubstr("checked region"), HasSubstr("&#60;i&#62;log"),
             HasSubstr("&#60;i&#62;title"), Not(HasSubstr("<i>")), is_self_contained(), has_only_finite_numbers()));
 }
 
 TEST(Report, ItShowsAStartThatOnlyOneControllerSettles) {
-  Solution solution = solve(parse_problem(scalar_problem()), {});
-  solution.policy.actor = {make_basis(solution.plant->problem, {{1, 3}}), Matrix{{-2, 4}}};  // repels beyond |x| = 1/2
+  const Problem problem = parse_problem(scalar_problem());
+  Policy policy = solve(problem, {}).policy;
+  policy.law->actor = {make_basis(problem, {{1, 3}}), Matrix{{-2, 4}}};  // repels beyond |x| = 1/2
+  const Solution solution = check(problem, policy, {});
   const report::Comparison comparison = report::compare_with_lqr(solution);
   EXPECT_GT(std::abs(comparison.start[0]), 0.5);
   EXPECT_TRUE(comparison.lqr_run.settled && !comparison.run.settled);
   EXPECT_THAT(comparison.choice, HasSubstr("LQR settles and the controller does not"));
 
-  solution.policy.actor.weights(0, 0) = std::nan("");
-  EXPECT_THAT(report_html(solution), AllOf(HasSubstr("cannot be simulated"), has_chart("Value")));
+  EXPECT_THAT(report_html(solution), AllOf(has_verdict("Refused"), HasSubstr(">fails<"), Not(HasSubstr("raising"))));
+
+  policy.law->actor.weights(0, 0) = std::nan("");
+  EXPECT_THAT(report_html(check(problem, policy, {})), AllOf(has_verdict("Refused"), has_chart("Value")));
 }
 
 TEST(Report, ItCopesWithManyStatesAndInputs) {
@@ -165,7 +169,7 @@ TEST(Report, ItCopesWithManyStatesAndInputs) {
   const std::string page = report_html(attempt(parse_problem(toml), {}, {.method = "direct", .degree = 2}));
   EXPECT_THAT(page, AllOf(has_chart("x12"), has_chart("Actor weights for u1"), has_chart("Critic weights (8 of 91)"),
                           has_only_finite_numbers()));
-  EXPECT_LT(page.size(), 300'000);
+  EXPECT_LT(page.size(), 400'000);
 }
 
 TEST(ReportOption, SolveAndCheckWriteIt) {

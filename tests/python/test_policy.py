@@ -74,6 +74,34 @@ def test_it_saves_pickles_and_exports(policy, tmp_path):
     assert "const float x[]" in (tmp_path / "law.h").read_text()
 
 
+def test_a_controller_tracks_a_rig_that_was_fitted_from_one_run(root, tmp_path):
+    heater = root / "data/heater.toml"
+    log = hjb.record(heater, rows=4000, noise=0.001)
+    model = hjb.fit(heater, log)
+    assert model.summary["input_delays"][0] == 8
+    assert np.std(model.predict(log)["temperature"] - log["temperature"]) < 1
+
+    policy = hjb.solve(heater, log)
+    policy.export(tmp_path / "oven.py")
+    exported = runpy.run_path(tmp_path / "oven.py")
+    controller, memory = policy.controller(), exported["oven_memory"]()
+    temperature, element, powers = 20.0, 20.0, [0.0] * 4
+    for _ in range(1000):
+        y = [temperature, np.nan, 15]
+        powers.append(controller.step(y, [100], powers[-1:])[0])
+        assert exported["oven_step"](memory, y, [100], powers[-2:-1]) == pytest.approx(powers[-1], abs=1e-6)
+        flow = (element - temperature) / 40
+        element += controller.period * (0.035 * powers[-5] - flow - 7e-11 * ((element + 273) ** 4 - 288**4))
+        temperature += controller.period * (flow + (15 - temperature) / 160)
+    assert temperature == pytest.approx(100, abs=0.05)
+
+    run = hjb.simulate(heater, policy, setpoints=[("temperature", 60, 10)], loads=[("power", 5, 500)])
+    assert run.settled
+    assert run.x[-1, 0] == pytest.approx(60, abs=0.05)
+    with pytest.raises(hjb.InputError, match="3 readings"):
+        controller.step([1.0])
+
+
 def test_a_loaded_policy_gets_a_report_from_check(pendulum, policy, tmp_path):
     loaded = pickle.loads(pickle.dumps(policy))
     with pytest.raises(hjb.InputError, match="check"):
@@ -84,7 +112,9 @@ def test_a_loaded_policy_gets_a_report_from_check(pendulum, policy, tmp_path):
     assert "pendulum.toml" in (tmp_path / "report.html").read_text()
 
 
-def test_simulation_agrees_with_scipy(pendulum, policy):
+def test_simulation_agrees_with_scipy(pendulum, log):
+    policy = hjb.solve(pendulum, log, period=0)
+
     def rates(t, x):
         return [x[1], 9.81 * np.sin(x[0]) + policy(x)[0] - 0.1 * x[1]]
 

@@ -10,13 +10,14 @@ namespace {
 
 constexpr int kDoublings = 22;  // loads that look alike to the sensors grow ever less certain, though the gains converge
 constexpr double kQuietestSensor = 1e-4;  // in scales
-const double kUnloggedLoads = getenv("HJB_U") ? atof(getenv("HJB_U")) : 0.2;    // the inputs' loads, beside those that the logs showed
 constexpr double kGateSpreads = 8;
 constexpr double kBridgedError = 0.1;  // in scales: how far a prediction may stray before its sensor counts as lost
 constexpr int kLeastPatience = 25, kMostPatience = 2000;  // periods
 // Noise is weighed against a load of this share of an input's scale, once in so many of the loop's slowest time constants.
 constexpr double kTypicalLoad = 0.3, kSpansBetweenLoads = 15;
 constexpr double kUnseenLoads = 5;  // times those of the logs, which seldom hold the worst
+// Noise wears an actuator: moving by this share of its range, rms, counts as this much in log cost.
+constexpr double kBusyInput = 0.02, kWear = 0.07;
 constexpr double kFailure = 3;  // what a run that does not settle adds to the logarithm of its cost
 
 /// The filter's model in scaled units, over one period.
@@ -36,9 +37,10 @@ Augmented with_loads(const Plant& plant, const Matrix& loads, double period, con
   Augmented system{Matrix::Identity(size, size), Matrix(Matrix::Identity(size, size))(plant.sensors, Eigen::all), Matrix::Zero(size, size)};
   system.a.topRows(n) << plant.sampled(period).a, plant.propagator(period) * per_scale.asDiagonal() * loads;
   system.q.topLeftCorner(n, n) = period * per_scale.asDiagonal() * plant.noise.process * per_scale.asDiagonal();
+  const Matrix by_inputs = tuning.inputs * plant.sampled(period).b * input_scales(plant.problem).asDiagonal();
+  system.q.topLeftCorner(n, n) += by_inputs * by_inputs.transpose();
   system.q.diagonal().head(plant.visible).array() += tuning.states * tuning.states;
   system.q.diagonal().tail(loads.cols()).setConstant(tuning.loads * tuning.loads);
-  system.q.diagonal().segment(n, loads.cols()).tail(plant.input_count()) *= loads.cols() > plant.input_count() ? kUnloggedLoads * kUnloggedLoads : 1;
   system.r = plant.noise.sensors.cwiseProduct(per_scale.head(plant.visible))(plant.sensors).cwiseMax(kQuietestSensor).cwiseAbs2();
   return system;
 }
@@ -131,7 +133,6 @@ double trial_cost(const std::vector<Scenario>& scenarios, const std::vector<Outc
     sum += weight * cost + (outcomes[k].has_settled ? 0 : kFailure);
     weights += weight;
   }
-  if (getenv("HJB_D2")) { std::string s; for (auto& o : outcomes) s += " " + std::to_string(o.cost).substr(0,6) + (o.has_settled ? "" : "*"); fprintf(stderr, "%.2f:%s\n", sum/weights, s.c_str()); }
   return sum / weights;
 }
 
@@ -147,38 +148,49 @@ Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPla
   const FilterDesign filter(plant, period, 1 / design.slowest_rate());
   const double usual = kTypicalLoad * kTypicalLoad * design.slowest_rate() / kSpansBetweenLoads;
   const double logged = std::pow(kUnseenLoads, 2) * loads_of(plant).drift;
-  const double bl = getenv("HJB_B") ? atof(getenv("HJB_B")) : 0.5;
-  const double drift = logged > 0 ? std::pow(usual, 1 - bl) * std::pow(logged, bl) : usual;
-  if (getenv("HJB_DEBUG")) fprintf(stderr, "drift usual %g logged %g\n", usual, logged);
+  const double drift = logged > 0 ? std::sqrt(usual * logged) : usual;
   const double noise_weight = std::pow(trials.load_size(), 2) / (drift * trials.plan().duration);
   FilterTuning best;
   double least = kInfinity;
-  const auto vary = [&](double FilterTuning::* knob, const std::vector<double>& values) {
-    const auto with = [&, around = best](size_t k) {
-      FilterTuning tuning = around;
-      tuning.*knob = values[k];
-      return tuning;
-    };
-    const std::vector<double> costs = in_parallel(values.size(), [&](size_t k) {
-      const Controller controller = make_controller(plant, actor, governor, filter(with(k), false), period);
+  const Vector ranges = 2 * input_scales(plant.problem);
+  const auto try_all = [&](const std::vector<FilterTuning>& tunings) {
+    const std::vector<double> costs = in_parallel(tunings.size(), [&](size_t k) {
+      const Controller controller = make_controller(plant, actor, governor, filter(tunings[k], false), period);
       double sum = 0;
-      for (size_t model = 0; model < models; ++model) sum += trial_cost(trials.models()[model].scenarios, trials.run(model, controller), noise_weight);
+      for (size_t model = 0; model < models; ++model) {
+        const std::vector<Outcome> outcomes = trials.run(model, controller);
+        sum += trial_cost(trials.models()[model].scenarios, outcomes, noise_weight);
+        sum += kWear * (outcomes[0].activity.cwiseQuotient(ranges) / kBusyInput).squaredNorm() / static_cast<double>(ranges.size());
+      }
       return sum;
     });
     for (size_t k = 0; k < costs.size(); ++k) {
-      if (getenv("HJB_DEBUG")) fprintf(stderr, "tune %g %g %g: %.4f\n", with(k).loads, with(k).states, with(k).biases, costs[k]);
+      if (getenv("HJB_DEBUG")) fprintf(stderr, "tune %g %g %g %g: %.4f\n", tunings[k].loads, tunings[k].inputs, tunings[k].states, tunings[k].biases, costs[k]);
       if (!(costs[k] < least)) continue;
       least = costs[k];
-      best = with(k);
+      best = tunings[k];
     }
     progress.fraction(1);
   };
-  vary(&FilterTuning::loads, {1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1});
-  vary(&FilterTuning::states, {1e-4, 1e-3, 1e-2, 1e-1});
+  const auto vary = [&](double FilterTuning::* knob, const std::vector<double>& values) {
+    std::vector<FilterTuning> tunings(values.size(), best);
+    for (size_t k = 0; k < values.size(); ++k) tunings[k].*knob = values[k];
+    try_all(tunings);
+  };
+
+  std::vector<FilterTuning> coarse;
+  for (const double loads : {1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1})
+    for (const double ratio : {1, 30}) coarse.push_back({loads, ratio * loads});
+  try_all(coarse);
+  vary(&FilterTuning::states, {1e-3, 3e-2});
   vary(&FilterTuning::loads, {best.loads / 3, best.loads * 3});
+  vary(&FilterTuning::inputs, {best.loads * (best.inputs > 8 * best.loads ? 1.5 : 30), best.loads * 7});
   if (std::ssize(plant.sensors) > plant.input_count()) vary(&FilterTuning::biases, {0.2, 5});
   vary(&FilterTuning::loads, {best.loads / 1.7, best.loads * 1.7});
+  if (getenv("HJB_S")) best.states = atof(getenv("HJB_S"));
   if (getenv("HJB_L")) best.loads *= atof(getenv("HJB_L"));
+  if (getenv("HJB_BI")) best.biases *= atof(getenv("HJB_BI"));
+  if (getenv("HJB_DEBUG")) fprintf(stderr, "best %g %g %g %g\n", best.loads, best.inputs, best.states, best.biases);
   return filter(best, true);
 }
 

@@ -9,6 +9,7 @@ namespace hjb {
 /// What the filter assumes beyond the fitted noise, as standard deviations gained in a period.
 struct FilterTuning {
   double loads = 1e-3;  // in the units of Loads::directions. This sets how fast a load is found, and matters most
+  double inputs = 0;    // in the inputs' scales, for errors in their effect: it recovers the regulator's own margins
   double states = 0;    // in scales, for what the model misses far from its data
   double biases = 1;    // as a share of the least that a sensor can show in the loop's slowest time constant
 };

@@ -166,10 +166,11 @@ Trials::Trials(const RegulatedPlant& design, std::vector<Trial> models, double p
   for (size_t k = 0; Trial& trial : models_) {
     for (const auto& [gain, delay] : {std::pair(1.0, 0.0), {margins.gain, 0.0}, {1 / margins.gain, 0.0}, {1.0, margins.delay}})
       for (Scenario scenario : nominal[k]) {
-        scenario.gain = gain;
+        // A long move saturates the inputs, so a weaker actuator is asked to make it with half the margin.
+        scenario.gain = scenario.kind == Scenario::Kind::setpoint_change ? std::sqrt(gain) : gain;
         scenario.delay = delay;
         const Vector trim = trial.plant.problem.trim();
-        scenario.rest.u = trim + (scenario.rest.u - trim) / gain;
+        scenario.rest.u = trim + (scenario.rest.u - trim) / scenario.gain;
         if (can_hold(trial.plant.problem, scenario.rest.u)) trial.scenarios.push_back(std::move(scenario));
       }
     ++k;

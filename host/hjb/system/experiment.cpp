@@ -6,7 +6,7 @@ namespace {
 constexpr double kMostWork = 6e7;  // nodes times steps, of one run
 constexpr double kFewestSteps = 2000, kMostSteps = 40'000;
 constexpr double kLargestOffset = 0.25;  // in scales
-constexpr double kGrowth = 1.3, kAtRest = 2e-3;  // from one quarter of a run to the next, and in scales
+constexpr double kGrowth = 1.3, kAtRest = 0.01;  // from one quarter of a run to the next, and in scales
 
 /// Lehmer's generator, whose products are exact in double precision. Each draw is uniform with unit variance.
 Exprs draw_noise(Expr& state, size_t count) {
@@ -58,11 +58,11 @@ Program watched_step(Ports& ports, const Plant& plant, const Controller& control
   const Expr is_last = less(0.75 * limits[0], steps);
   const Expr is_third = less(0.5 * limits[0], steps) - is_last;
   const Expr distance = distance_from(plant, step.next_x, conditions.rest.x);
-  Expr is_calm = less(distance, kSettled);
+  Expr is_calm = less(distance, kHunting);
   if (plan.allows_offset) {
     // Stillness is then judged from an anchor, which moves to the state whenever that leaves it.
     Exprs anchor = ports.add(graph, "anchor", step.x.size());
-    is_calm = less(distance_from(plant, step.next_x, anchor), 2 * kSettled) * less(distance, kLargestOffset);
+    is_calm = less(distance_from(plant, step.next_x, anchor), kHunting) * less(distance, kLargestOffset);
     for (size_t i = 0; i < anchor.size(); ++i) anchor[i] = select(is_calm, anchor[i], step.next_x[i]);
     ports.set("anchor", anchor);
   }

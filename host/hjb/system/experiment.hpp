@@ -6,6 +6,10 @@
 
 namespace hjb {
 
+/// How near its point of rest a run must stay, in scales. With friction or a dead band, any controller that leaves no
+/// offset hunts a little about it.
+inline constexpr double kHunting = 0.07;
+
 /// One run. The plant starts at `start`, having been under its inputs, and is to come to `rest`.
 struct Scenario {
   enum class Kind { near_state, far_state, setpoint_change, load, noise };

@@ -1,27 +1,31 @@
 """Near-optimal feedback controllers from logs, within the actuators' limits.
 
 policy = hjb.solve("problem.toml", "log.csv")
-u = policy(x)
+controller = policy.controller()
+u = controller.step(y, setpoints)
 """
 
 from hjb._core import version as __version__
 from hjb.errors import Error, InputError, MachineError, Refusal
-from hjb.offline import Simulation, check, record, simulate, solve
+from hjb.offline import Model, Simulation, check, fit, record, simulate, solve
 from hjb.online import Episodes, Learner, Trace
-from hjb.policy import Policy, load
+from hjb.policy import Controller, Policy, load
 
 __all__ = [
+    "Controller",
     "Episodes",
     "Error",
     "InputError",
     "Learner",
     "MachineError",
+    "Model",
     "Policy",
     "Refusal",
     "Simulation",
     "Trace",
     "__version__",
     "check",
+    "fit",
     "load",
     "record",
     "simulate",

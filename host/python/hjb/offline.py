@@ -1,13 +1,14 @@
 """Learning a policy from logs or declared dynamics, and trying it."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from hjb import _core
-from hjb._convert import Array, Logs, Problem, title_of, to_count, to_problem, to_sources, to_state
+from hjb._convert import Array, Log, Logs, Path, Problem, title_of, to_count, to_problem, to_sources, to_state
 from hjb.policy import Policy, trusted
 
 Backend = Literal["auto", "cpu", "cuda"]
@@ -20,6 +21,7 @@ def solve(
     method: Literal["auto", "direct", "paper", "rollout"] = "auto",
     degree: int | None = None,
     samples: float | None = None,
+    period: float | None = None,
     seed: int = 1,
     backend: Backend = "auto",
     threads: int | None = None,
@@ -34,7 +36,7 @@ def solve(
     """
     core, count = to_problem(problem), to_count(samples or 0, "samples")
     solution = _core.attempt(
-        core, to_sources(logs, core), method, degree or 0, count, seed, backend, threads or 0, progress
+        core, to_sources(logs, core), method, degree or 0, count, period, seed, backend, threads or 0, progress
     )
     return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
 
@@ -54,6 +56,43 @@ def check(
     core = to_problem(problem)
     solution = _core.check(core, policy._core, to_sources(logs, core), seed, backend, threads or 0, progress)
     return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
+
+
+class Model:
+    """What `fit` found. `print(model)` describes it."""
+
+    def __init__(self, core: _core.Identification, problem: _core.Problem, title: str) -> None:
+        self._core, self._problem, self._title = core, problem, title
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `hjb fit --json` prints."""
+        return dict(json.loads(self._core.json()))
+
+    def predict(self, log: Log) -> dict[str, Array]:
+        """The time and each state in a free run under the inputs of `log`, from its first 50 rows."""
+        names, table = self._core.predict(to_sources([log], self._problem))
+        return dict(zip(names, table.T, strict=True))
+
+    def report(self, path: Path) -> None:
+        """Writes the model and its free run as one HTML page."""
+        self._core.report(path, self._title)
+
+    def __str__(self) -> str:
+        return self._core.text().rstrip()
+
+
+def fit(
+    problem: Problem,
+    logs: Logs,
+    *,
+    backend: Backend = "auto",
+    threads: int | None = None,
+    progress: Callable[[str], object] | None = None,
+) -> Model:
+    """Finds only the model, as `hjb fit` does."""
+    core = to_problem(problem)
+    return Model(_core.fit(core, to_sources(logs, core), backend, threads or 0, progress), core, title_of(problem))
 
 
 def record(
@@ -82,8 +121,24 @@ class Simulation:
     cost_so_far: Array
 
 
-def simulate(problem: Problem, policy: Policy, x0: ArrayLike, duration: float | None = None) -> Simulation:
-    """Runs the closed loop on the declared dynamics, or else on the policy's model; by default until it settles."""
-    cost, settled, table = _core.simulate(to_problem(problem), policy._core, to_state(x0), duration or 0)
+def simulate(
+    problem: Problem,
+    policy: Policy,
+    x0: ArrayLike = (),
+    duration: float | None = None,
+    *,
+    setpoints: Iterable[tuple[str, float, float]] = (),
+    loads: Iterable[tuple[str, float, float]] = (),
+    noise: float = 0,
+    seed: int = 1,
+) -> Simulation:
+    """Runs the closed loop on the declared dynamics, or else on the policy's model; by default until it settles.
+
+    Each of `setpoints` and `loads` is (name, value, time): a tracked state's set point, an unknown load on an input, or
+    a disturbance's value. `noise` is a share of each state's range.
+    """
+    cost, settled, table = _core.simulate(
+        to_problem(problem), policy._core, to_state(x0), duration or 0, list(setpoints), list(loads), noise, seed
+    )
     first_input = 1 + len(policy.states)
     return Simulation(cost, settled, table[:, 0], table[:, 1:first_input], table[:, first_input:-1], table[:, -1])

@@ -2,31 +2,62 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hjb import _core
-from hjb._convert import Array, Path
+from hjb._convert import Array, Path, to_state
 from hjb.errors import InputError, Refusal
 
 
+class Controller:
+    """A policy at work, with its memory: `controller_step` of the exported C. `Policy.controller` makes one."""
+
+    def __init__(self, core: _core.Policy) -> None:
+        self._core = core.controller()
+        self.period = core.period
+
+    def step(self, y: ArrayLike, setpoints: ArrayLike = (), applied: ArrayLike = ()) -> Array:
+        """The inputs to apply now. Call it once every `period` seconds.
+
+        `y` holds each state, then each disturbance, with NaN for no reading. `setpoints` has one for each tracked
+        state. `applied` is what the inputs really were in the last period; by default, what the last call returned.
+        """
+        return self._core.step(to_state(y), to_state(setpoints), to_state(applied))
+
+    def reset(self) -> None:
+        """Forgets the past, so that the next step starts the estimate afresh."""
+        self._core.reset()
+
+
 class Policy:
-    """A feedback law u(x), made by `solve` or `load`. States and inputs are in the problem's order and units."""
+    """A feedback controller, made by `solve` or `load`. States and inputs are in the problem's order and units."""
 
     def __init__(self, core: _core.Policy, solution: _core.Solution | None = None, title: str = "") -> None:
         self._core, self._solution, self._title = core, solution, title
-        self._controller, self._critic = core.controller(), core.critic()
+        self._critic = core.critic()
+        self.period = core.period
         self.states = tuple(core.problem.states)
         self.inputs = tuple(core.problem.inputs)
 
-    def __call__(self, x: ArrayLike) -> Array:
-        """The inputs for states along the last axis: shape (..., states) gives (..., inputs).
+    def controller(self) -> Controller:
+        """A new controller to run on the plant, one step in each `period`."""
+        return Controller(self._core)
 
-        They are within their limits for every x, and are the trim where x is not finite.
+    @cached_property
+    def _law(self) -> _core.Function:
+        return self._core.law()
+
+    def __call__(self, x: ArrayLike) -> Array:
+        """The inputs for exact states along the last axis: shape (..., states) gives (..., inputs).
+
+        This is the law at the nominal set point with no load. Its inputs are within their limits for every x, and are
+        the trim where x is not finite.
         """
-        return _apply(self._controller, x, len(self.inputs))
+        return _apply(self._law, x, len(self.inputs))
 
     def value(self, x: ArrayLike) -> Array:
         """The learned cost to go: shape (..., states) gives (...). It holds only within the ranges."""

@@ -1,0 +1,124 @@
+// What one long run shows of a rig that has more to it than its sensors.
+#include <rapidcheck.h>
+
+#include "hjb/identify/free_run.hpp"
+#include "hjb/identify/state_space.hpp"
+#include "hjb/solve.hpp"
+#include "support/plants.hpp"
+#include "support/rig.hpp"
+
+namespace hjb::test {
+namespace {
+
+Plant best_plant(const Identification& found) { return fitted_plant(found.problem, found.model()); }
+
+/// The rms error of a free run on another log of the rig, over that log's spread.
+double free_run_error(const Identification& found, const LogTable& other) {
+  const Matrix predicted = predict(found.problem, found.model(), other).values;
+  const Index sensors = predicted.cols() - 1;
+  const Matrix truth = other.values.middleCols(1, sensors);
+  return (predicted.rightCols(sensors) - truth).norm() / truth.norm();
+}
+
+TEST(Hidden, FindsALagAndItsNoiseBehindAnyDeadTime) {
+  for (const size_t dead_rows : {0, 7, 240}) {
+    const Identification found = fit(tracking_problem(), {two_lags(dead_rows).record_steps(6000, 25)});
+    EXPECT_EQ(found.model().hidden.size(), 1) << dead_rows;
+    EXPECT_NEAR(found.model().delays.inputs[0], dead_rows, 1);
+    EXPECT_NEAR(found.model().noise.sensors[0], 0.005, 5e-4);
+    const Eigen::VectorXcd poles = eigenvalues(best_plant(found).sampled(1).a);
+    EXPECT_NEAR(-1 / std::log(poles.cwiseAbs().maxCoeff()), 20, 1) << dead_rows;
+    EXPECT_LT(free_run_error(found, two_lags(dead_rows).record_steps(1500, 60)), 0.05) << dead_rows;
+  }
+}
+
+TEST(Hidden, KeepsAStatedDelay) {
+  EXPECT_EQ(fit(tracking_problem(", delay = 5"), {two_lags(7).record_steps(3000, 25)}).model().delays.inputs[0], 5);
+}
+
+TEST(Hidden, FindsThePlantUnderItsPidDespiteUnloggedLoads) {
+  Rig rig = two_lags(4);
+  double integral = 0;
+  const LogTable log = rig.record(6000, [&](Index row, const Vector& y) {
+    rig.load = 0.15 * uniform(8, row / 700, 0);
+    const double error = uniform(9, row / 150, 0) - y[0];
+    integral += 0.02 * error;
+    return std::clamp(0.6 * error + integral, -1.0, 1.0);
+  });
+  const Identification found = fit(tracking_problem(), {log});
+  EXPECT_NEAR(best_plant(found).sampled(500).b(0, 0) * found.problem.box()[0], 2, 0.15);
+  EXPECT_GT(found.model().noise.loads.norm(), 0);
+  EXPECT_NEAR(found.model().delays.inputs[0], 4, 1);
+}
+
+TEST(Hidden, FindsAResonance) {
+  // A damped mass drives the sensor through a spring, at 9 rad/s.
+  Rig rig(Matrix{{0, 1, 0, 0}, {-81, -0.5, 81, 0}, {0, 0, 0, 1}, {0, 0, -2, -2}}, Vector{{0, 0, 0, 2}}, 1, 0.04);
+  rig.noise = 0.001;
+  const Plant plant = best_plant(fit(tracking_problem(), {rig.record_steps(8000, 6)}));
+  EXPECT_NEAR(eigenvalues(plant.sampled(0.04).a).array().arg().maxCoeff() / 0.04, 9, 0.2);
+}
+
+TEST(Hidden, FindsALateSensor) {
+  Rig rig(Matrix{{-0.1, 0}, {0, -0.04}}, Vector{{0.1, 0.08}}, 2, 1);
+  rig.late_sensors = {0, 40};
+  Problem problem = tracking_problem();
+  problem.states.push_back({.name = "y1"});
+  const Model model = fit(problem, {rig.record_steps(5000, 15)}).model();
+  EXPECT_NEAR(model.delays.sensors[1], 40, 1);
+  EXPECT_EQ(model.delays.sensors[0], 0);
+  EXPECT_EQ(model.delays.inputs[0], 0);
+}
+
+TEST(Hidden, FindsACurvedValveAndADeadBand) {
+  const std::function<double(double)> valves[] = {[](double u) { return u + 0.4 * u * u; },
+                                                  [](double u) { return u - std::clamp(u, -0.25, 0.25); }};
+  for (const auto& valve : valves) {
+    const auto log_of = [&](Index rows, Index hold) {
+      Rig rig = two_lags();
+      return rig.record(rows, [&](Index row, const Vector&) {
+        const double u = uniform(3, row / hold, 0);
+        rig.load = valve(u) - u;
+        return u;
+      });
+    };
+    EXPECT_LT(free_run_error(fit(tracking_problem(), {log_of(5000, 25)}), log_of(1500, 70)), 0.08);
+  }
+}
+
+TEST(Hidden, BridgesMissingReadings) {
+  LogTable log = two_lags(3).record_steps(4000, 25);
+  for (Index row = 0; row < log.values.rows(); ++row)
+    if (uniform(4, row, 0) > 0.7) log.values(row, 1) = std::nan("");
+  EXPECT_LT(free_run_error(fit(tracking_problem(), {log}), two_lags(3).record_steps(1500, 60)), 0.05);
+}
+
+TEST(CanonicalForm, KeepsThePulseResponseOfAnyModel) {
+  EXPECT_PROPERTY([](std::uint16_t seed) {
+    const Index n = 2 + seed % 4;
+    const Index sensors = 1 + seed / 4 % 2;
+    const auto random = [&](Index rows, Index columns, Index part) {
+      return Matrix::NullaryExpr(rows, columns, [&](Index i, Index j) { return uniform(seed, 10 * part + i, j); }).eval();
+    };
+    const Realisation given{0.3 * random(n, n, 0), random(n, 1, 1), random(sensors, n, 2)};
+    Problem problem = tracking_problem();
+    std::vector<int> read{0};
+    if (sensors == 2) {
+      problem.states.push_back({.name = "y1"});
+      read.push_back(1);
+    }
+    const std::optional<StateSpace> model = canonical_form(problem, read, given);
+    RC_PRE(model.has_value());
+    const Realisation found = model->realisation(read);
+    Matrix own = given.b;
+    Matrix other = found.b;
+    for (int row = 0; row < 8; ++row) {
+      RC_ASSERT((given.c * own - found.c * other).norm() < 1e-6);
+      own += given.d * own;
+      other += found.d * other;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace hjb::test
