@@ -95,6 +95,7 @@ TEST(Text, WhatIsAmbiguousOrWrongIsNamed) {
       {"t\0,\0x\0,\0u\0"s, "UTF-16"},
       {"PK\3\4\0\0\1"s, "is not text"},
       {"t,x,u\n0,1.5 V,4\n1,2,3\n", "line 2: '1.5 V' in column 'x' is not a number"},
+      {kClean + "12:00:00-x,1,2\n", "line 6: '12:00:00-x' in column 't'"},
       {kClean + "noon,1,2\n", "line 6: 'noon' in column 't'"},
       {"t,x,u\n0,1,5,4\n0,25,2,5\n", "line 2: 4 cells, but the header on line 1 names 3"},
       {"t;x;u\n0;1.234,5;4\n1;2;3\n", "without thousands separators"},

@@ -152,6 +152,7 @@ bool StampParser::read_suffix(std::string_view words) {
   if (lower == "am" || lower == "pm") {
     suffix.half_day = lower == "pm";
   } else if (words.starts_with('+') || words.starts_with('-')) {
+    if (words.size() < 3 || !is_digit(words[1]) || !is_digit(words[2])) return false;  // the library would overflow
     const std::string stamp = "1970-01-01 00:00" + suffix.text;
     date::sys_time<std::chrono::minutes> instant;
     if (!parses(stamp, "%F %R%z", instant) && !parses(stamp, "%F %R%Ez", instant)) return false;
