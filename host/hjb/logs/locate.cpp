@@ -140,7 +140,7 @@ class Locator {
 
   std::vector<int> candidate_clocks(int signal, const std::vector<int>& mains) const {
     const bool is_asked = !request_.format.time.empty();
-    const std::vector<int> family = columns_beside(signal, [&](int k) {
+    std::vector<int> family = columns_beside(signal, [&](int k) {
       if (mains.empty()) return !is_asked && is_named_like_a_clock(headings_[k]);
       if (family_name(headings_[k]) == family_name(headings_[mains[0]]))
         return headings_[k].name != "T" || k == mains[0];

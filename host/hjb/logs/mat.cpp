@@ -64,7 +64,7 @@ bool add_numbers(Arrays& arrays, const matvar_t& variable, const Setting& settin
   for (size_t k = 0; k < width; ++k) {
     const std::string number = width == 1 ? "" : std::to_string(k + 1);
     const std::string label = setting.label.empty() ? name : setting.label;
-    Heading heading(setting.prefix + name + number, label + number);
+    Heading heading(text("{}{}{}", setting.prefix, name, number), label + number);
     if (!setting.label.empty()) heading.name = label + number;
     heading.unit = setting.unit;
     heading.length = count;

@@ -45,7 +45,7 @@ class Splitter {
     std::vector<size_t> bounds = table_.starts;
     bounds.insert(bounds.end(), {0, table_.rows});
     std::ranges::sort(bounds);
-    bounds.erase(std::unique(bounds.begin(), bounds.end()), bounds.end());
+    bounds.erase(std::ranges::unique(bounds).begin(), bounds.end());
 
     Recordings recordings;
     for (size_t k = 1; k < bounds.size(); ++k) {
