@@ -103,13 +103,15 @@ Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, con
     design.verdict.failure = {Cause::worse_than_lqr, "", "the iteration did not converge, and the controller is worse than LQR",
                               "Use the default method or a lower degree, or record more data"};
 
+  if (design.is_simplified) solution.design = regulate(fitted_plant(models.problem, *models.simpler), period);
+
   const bool is_trained = design.caution == 0;
   solution.chosen = actor_in_words(design, trained);
   solution.policy = {
       .problem = models.problem,
       .actor = design.actor,
       .critic = is_trained && trained.critic ? *trained.critic : fit_critic(context, regulated, design.actor, options.seed, options.degree),
-      .model = models.best,
+      .model = design.is_simplified ? models.simpler : models.best,
       .period = period,
       .estimator = design.estimator,
       .governor = design.estimator ? design.governor : Governor(),

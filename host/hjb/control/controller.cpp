@@ -67,7 +67,7 @@ class Chain {
     const StateEstimate& estimate = observer.estimate();
     const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases});
     const auto law = [&](const Exprs& x) {
-      const Exprs v = actor_(actor_symbols(problem, x, rest, setpoints, applied));
+      const Exprs v = act(actor_symbols(problem, x, rest, setpoints, applied), estimate.beyond);
       return saturated(problem, governor_(problem, as_read(x, estimate), {as_read(rest.x, estimate), rest.u}, v), rest.u).u;
     };
     Exprs u = observer.act_ahead(law, disturbances);
@@ -79,6 +79,19 @@ class Chain {
   }
 
  private:
+  /// Outside the estimator's domain, the terms of higher degree fade out.
+  Exprs act(const Symbols& names, Expr beyond) const {
+    constexpr double kFade = 0.25;  // in scales
+    Exprs v = actor_(names);
+    if (beyond.is(0) || actor_.basis.degree() == 1) return v;
+    Expansion linear = actor_;
+    for (Index k = 0; k < linear.basis.size(); ++k)
+      if (linear.basis.terms[k].size() > 1) linear.weights.col(k).setZero();
+    const Exprs plain = linear(names);
+    for (size_t j = 0; j < v.size(); ++j) v[j] += min(beyond / kFade, 1) * (plain[j] - v[j]);
+    return v;
+  }
+
   /// The limits are on what the sensors read.
   static Exprs as_read(Exprs x, const StateEstimate& estimate) {
     for (size_t i = 0; i < estimate.biases.size(); ++i) x[i] += estimate.biases[i];

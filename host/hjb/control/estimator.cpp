@@ -64,6 +64,19 @@ Exprs Observer::restarted(const Exprs& joint, Expr is_sound) const {
   return fresh;
 }
 
+/// `believed` has each sensor's reading, or its prediction where that was not believed.
+Exprs Observer::within_domain(Exprs joint, const Exprs& believed) {
+  if (std::isinf(estimator_.domain)) return joint;
+  for (const int i : plant_.sensors) {
+    const State& state = plant_.problem.states[i];
+    estimate_.beyond = max(estimate_.beyond, abs(deviation(state, believed[i])) / state.box() - estimator_.domain);
+  }
+  const Expr is_outside = less(0, estimate_.beyond);
+  for (const int i : plant_.sensors) joint[i] = select(is_outside, believed[i], joint[i]);
+  for (size_t k = plant_.state_count(); k < joint.size(); ++k) joint[k] = select(is_outside, 0, joint[k]);
+  return joint;
+}
+
 void Observer::update(Memory& memory) {
   const std::vector<State>& states = plant_.problem.states;
   Exprs at_rest = constants(plant_.rest);
@@ -80,6 +93,7 @@ void Observer::update(Memory& memory) {
 
   Expr restarts = 1 - is_sound;
   Exprs next_silence;
+  Exprs believed = joint;
   for (size_t s = 0; s < readings_.size(); ++s) {
     const Expr reading = readings_[s].back();
     const Expr silent = silence.values[s];
@@ -92,11 +106,16 @@ void Observer::update(Memory& memory) {
     const Expr was_lost = less(std::min(patience, kNever - 1), silent);
     const Expr overrules = is_reading * max(was_lost, (1 - is_near) * less(kWildCalls - 1, silent));
     restarts = max(restarts, overrules);
+    believed[plant_.sensors[s]] = select(is_near, reading, believed[plant_.sensors[s]]);
     next_silence.push_back(select(max(is_near, overrules), 0, min(silent + 1, kNever)));
     if (std::isfinite(patience)) estimate_.is_lost = max(estimate_.is_lost, less(patience, next_silence.back()));
   }
 
-  for (size_t k = 0; k < joint.size(); ++k) joint[k] = select(restarts, fresh[k], joint[k]);
+  for (size_t k = 0; k < joint.size(); ++k) {
+    joint[k] = select(restarts, fresh[k], joint[k]);
+    believed[k] = select(restarts, fresh[k], believed[k]);
+  }
+  joint = within_domain(joint, believed);
   for (size_t i = 0; i < states.size(); ++i)
     if (states[i].angle) joint[i] = states[i].setpoint + deviation(states[i], joint[i]);
   memory.store(last, joint);

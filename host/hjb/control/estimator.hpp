@@ -14,11 +14,16 @@ struct Estimator {
   Matrix gain;              // a column for each of the plant's sensors, which correct the estimate one after another
   Vector gates;             // for each sensor: a reading this far from its prediction is wild, unless it stays so
   Vector patience;          // for each sensor: how many seconds the model can bridge; infinite if others can stand in
+
+  /// While a reading is more than so many scales from the nominal set point, the model is not believed: the readings are
+  /// taken as they are, with no load or bias, and the actor gives way to its linear part.
+  double domain = kInfinity;
 };
 
 struct StateEstimate {
   Exprs x, push;
   Exprs biases;  // for each of the problem's states
+  Expr beyond;   // the scales by which the estimate lies outside the domain, or 0
   Expr is_lost;  // 1 while a sensor has been silent for longer than its patience
 };
 
@@ -40,6 +45,7 @@ class Observer {
   Exprs corrected(Exprs joint, size_t sensor, Expr innovation) const;
   Exprs advanced(Exprs joint, const Exprs& drives, int rows) const;
   Exprs restarted(const Exprs& joint, Expr is_sound) const;
+  Exprs within_domain(Exprs joint, const Exprs& believed);
   void update(Memory& memory);
 
   const Plant& plant_;

@@ -137,7 +137,8 @@ Json to_json(const Estimator& estimator, const Problem& problem) {
           {"biased", state_names(estimator.biased, problem)},
           {"gain", json_rows(estimator.gain)},
           {"gates", json_list(estimator.gates)},
-          {"patience", json_list(estimator.patience)}};
+          {"patience", json_list(estimator.patience)},
+          {"domain", estimator.domain}};
 }
 
 Estimator read_estimator(const Json& json, const Policy& policy) {
@@ -150,6 +151,7 @@ Estimator read_estimator(const Json& json, const Policy& policy) {
   estimator.gain = matrix_from_json(json.at("gain"), n + estimator.loads.cols() + std::ssize(estimator.biased), sensors);
   estimator.gates = read_list(json.at("gates"), sensors);
   estimator.patience = read_times(json.at("patience"), sensors);
+  estimator.domain = read_list(Json::array({json.at("domain")}), 1)[0];
   return estimator;
 }
 

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int kDoublings = 22;  // loads that look alike to the sensors grow ever less certain, though the gains converge
 constexpr double kQuietestSensor = 1e-4;  // in scales
+constexpr double kDomain = 1.25, kWide = 5;  // in scales
+constexpr double kUnstable = 0.1;  // growth, in the loop's slowest time constant
 constexpr double kGateSpreads = 8;
 constexpr double kBridgedError = 0.1;  // in scales: how far a prediction may stray before its sensor counts as lost
 constexpr int kLeastPatience = 25, kMostPatience = 2000;  // periods
@@ -76,6 +78,8 @@ class FilterDesign {
  public:
   FilterDesign(const Plant& plant, double period, double settling)
       : plant_(plant), period_(period), settling_(settling), loads_(loads_of(plant).directions) {
+    // Far from its logs a polynomial means nothing, and on an unstable plant a load's estimate can latch the inputs.
+    if (plant.is_fitted && (plant.reach < kWide || open_loop_growth(plant) * settling > kUnstable)) domain_ = kDomain;
     const std::vector<int> held = RestSolver(plant).held();
     std::ranges::copy_if(plant.sensors, std::back_inserter(biased_), [&](int i) { return std::ranges::count(held, i) == 0; });
   }
@@ -105,7 +109,7 @@ class FilterDesign {
     units.tail(biased_.size()) = box(biased_);
     Estimator estimator{loads_, biased_, units.asDiagonal() * gain * box(plant_.sensors).cwiseInverse().asDiagonal(),
                         (kGateSpreads * spreads).cwiseMax(1).cwiseProduct(box(plant_.sensors)),
-                        Vector::Constant(gain.cols(), kMostPatience * period_)};
+                        Vector::Constant(gain.cols(), kMostPatience * period_), domain_};
     for (Index s = 0; s < gain.cols() && with_patience; ++s)
       estimator.patience[s] = period_ * patience(system, gain, predicted, s, plant_.sensors[s]);
     return estimator;
@@ -113,7 +117,7 @@ class FilterDesign {
 
  private:
   const Plant& plant_;
-  double period_, settling_;
+  double period_, settling_, domain_ = kInfinity;
   Matrix loads_;
   std::vector<int> biased_;
 };
@@ -142,9 +146,8 @@ Estimator design_estimator(const Plant& plant, double period, double settling, c
   return FilterDesign(plant, period, settling)(tuning, true);
 }
 
-Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPlant& design, const Expansion& actor, const Governor& governor,
+Estimator tune_estimator(const Trials& trials, size_t models, const Plant& plant, const RegulatedPlant& design, const Expansion& actor, const Governor& governor,
                          double period, const Progress& progress) {
-  const Plant& plant = trials.models()[0].plant;
   const FilterDesign filter(plant, period, 1 / design.slowest_rate());
   const double usual = kTypicalLoad * kTypicalLoad * design.slowest_rate() / kSpansBetweenLoads;
   const double logged = std::pow(kUnseenLoads, 2) * loads_of(plant).drift;
@@ -187,9 +190,6 @@ Estimator tune_estimator(const Trials& trials, size_t models, const RegulatedPla
   vary(&FilterTuning::inputs, {best.loads * (best.inputs > 8 * best.loads ? 1.5 : 30), best.loads * 7});
   if (std::ssize(plant.sensors) > plant.input_count()) vary(&FilterTuning::biases, {0.2, 5});
   vary(&FilterTuning::loads, {best.loads / 1.7, best.loads * 1.7});
-  if (getenv("HJB_S")) best.states = atof(getenv("HJB_S"));
-  if (getenv("HJB_L")) best.loads *= atof(getenv("HJB_L"));
-  if (getenv("HJB_BI")) best.biases *= atof(getenv("HJB_BI"));
   if (getenv("HJB_DEBUG")) fprintf(stderr, "best %g %g %g %g\n", best.loads, best.inputs, best.states, best.biases);
   return filter(best, true);
 }

@@ -10,6 +10,7 @@ namespace hjb {
 namespace {
 
 constexpr double kGainMargin = 4.0 / 3, kReducedGainMargin = 1.1;
+constexpr double kFittedRows = 2;  // a logger can put a column a row or two out of step
 constexpr double kDeadTimeShare = 0.1;
 constexpr double kUnstableDelay = 0.1;  // the most delay that is asked for, in the time that the plant takes to grow by e
 // A run lasts so many of the loop's slowest and fastest time constants, periods, and dead times.
@@ -104,7 +105,7 @@ double open_loop_growth(const Plant& plant) {
 RequiredMargins required_margins(const Plant& plant, double period, bool is_reduced) {
   if (period == 0) return {is_reduced ? kReducedGainMargin : kGainMargin, 0};
   const double dead_time = plant.delays.inputs.head(plant.input_count()).maxCoeff() + plant.delays.sensors.maxCoeff();
-  const double rows = std::round(std::max(1.0, plant.step / period) + kDeadTimeShare * dead_time / period);
+  const double rows = std::round((plant.is_fitted ? kFittedRows : 1) * std::max(1.0, plant.step / period) + kDeadTimeShare * dead_time / period);
   const double delay = std::min(rows * period, kUnstableDelay / std::max(open_loop_growth(plant), 1e-300));
   return is_reduced ? RequiredMargins{kReducedGainMargin, delay / 4} : RequiredMargins{kGainMargin, delay};
 }

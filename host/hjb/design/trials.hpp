@@ -13,7 +13,7 @@ struct RequiredMargins {
   double delay = 0;  // seconds
 };
 
-/// A gain of 4/3, and a period of delay and a tenth of the dead time. An unstable plant may not allow so much of any
+/// A gain of 4/3, and a delay of two periods (one if declared) and a tenth of the dead time. An unstable plant may not allow so much of any
 /// controller; `is_reduced` then gives smaller ones.
 RequiredMargins required_margins(const Plant& plant, double period, bool is_reduced = false);
 

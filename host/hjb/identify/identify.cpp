@@ -19,7 +19,7 @@ constexpr Index kMostSearchedSignals = 24;  // sensors and drives, beyond which 
 constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
-constexpr double kSparseBonus = 0.03, kSimplicityBonus = 0.003, kPlausible = 0.04;
+constexpr double kSparseBonus = 0.03, kLinearBonus = 0.02, kSimplicityBonus = 0.003, kPlausible = 0.04;
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
 constexpr double kLeastLinearCoverage = 0.02, kLeastCoverage = 0.25;
 
@@ -180,7 +180,8 @@ class Identifier {
     const auto merit = [](const Scored& candidate) {
       const Model& model = candidate.structure.model;
       const double bonus = model.step == 0 ? kSparseBonus : -kSimplicityBonus * static_cast<double>(model.hidden.size());
-      return candidate.structure.forecasts.score() - bonus;
+      const bool is_bent = model.step > 0 && (model.smooth.basis.degree() > 1 || model.friction.basis.size() > 0);
+      return candidate.structure.forecasts.score() - bonus + (is_bent ? kLinearBonus : 0);
     };
     std::ranges::stable_sort(candidates_, {}, merit);
     for (Scored& candidate : candidates_)

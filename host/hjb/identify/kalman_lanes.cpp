@@ -211,24 +211,27 @@ void KalmanLanes::run(const Batch& batch, cpu::Buffer& slots, Run stretch,
                       const std::function<void(Index, Outputs)>& visit) const {
   const Matrix& drives = records_.drives;
   cpu::Buffer outputs(filter_->width() * kLanes);
-  Slots inputs(slots.data(), kLanes, filter_->inputs());
   const Outputs results(outputs.data(), kLanes, filter_->width());
-  inputs.leftCols(size_).setZero();
-  for (Index s = 0; s < sensors_; ++s) inputs.col(records_.sensors[s]) = records_.readings(stretch.first, s);
+  std::fill_n(slots.data(), size_ * kLanes, 0);
+  for (Index s = 0; s < sensors_; ++s)
+    std::fill_n(slots.data() + records_.sensors[s] * kLanes, kLanes, records_.readings(stretch.first, s));
 
+  // Eigen's general copies would take longer here than the filter does.
   for (Index k = 1; k < stretch.count; ++k) {
     const Index row = stretch.first + k;
     if (k <= readings_at_.rows())
-      inputs.middleCols(size_, gain_count_) =
-          Outputs(batch.gains.data() + (k - 1) * gain_count_ * kLanes, kLanes, gain_count_);
-    Index next = size_ + gain_count_;
-    for (Index j = 0; j < drives.cols(); ++j) inputs.col(next++) = drives(row - 1, j);
-    for (Index j = 0; j < drives.cols() && with_shifts_; ++j)
-      inputs.col(next++) = (drives(row, j) - drives(std::max(row - 2, stretch.first), j)) / 2;
-    for (Index s = 0; s < sensors_; ++s) inputs.col(next++) = records_.readings(row, s);
-    for (Index s = 0; s < sensors_; ++s) inputs.col(next++) = records_.is_reading(row, s) ? 1 : 0;
+      std::copy_n(batch.gains.data() + (k - 1) * gain_count_ * kLanes, gain_count_ * kLanes, slots.data() + size_ * kLanes);
+    double* next = slots.data() + (size_ + gain_count_) * kLanes;
+    const auto give = [&](double value) {
+      Lanes::MapAligned(next).setConstant(value);
+      next += kLanes;
+    };
+    for (Index j = 0; j < drives.cols(); ++j) give(drives(row - 1, j));
+    for (Index j = 0; j < drives.cols() && with_shifts_; ++j) give((drives(row, j) - drives(std::max(row - 2, stretch.first), j)) / 2);
+    for (Index s = 0; s < sensors_; ++s) give(records_.readings(row, s));
+    for (Index s = 0; s < sensors_; ++s) give(records_.is_reading(row, s) ? 1 : 0);
     filter_->run(slots, outputs.data());
-    inputs.leftCols(size_) = results.leftCols(size_);
+    std::copy_n(outputs.data(), size_ * kLanes, slots.data());
     visit(row, results);
   }
 }

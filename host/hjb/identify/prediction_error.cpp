@@ -150,7 +150,8 @@ class PredictionError::Implementation {
         for (Index s = 0; s < sensors; ++s) {
           const KalmanLanes::Lanes errors = outputs.col(outputs.cols() - sensors + s) * relative_spread;
           const Index row = (scored - share.first_row) * sensors + s;
-          table.row(row).segment(first, count) = (errors[0] - errors.segment(1, count)) * (1 / kNudge);
+          double* const cells = &table(row, first);
+          for (Index k = 0; k < count; ++k) cells[k * table.rows()] = (errors[0] - errors[k + 1]) * (1 / kNudge);
           table(row, parameters) = errors[0];
         }
       });

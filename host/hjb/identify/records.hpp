@@ -18,6 +18,9 @@ struct Scaling {
   Vector centre, unit;
 };
 
+/// The rows from which a run is long enough to show loads that step.
+inline constexpr Index kLongRun = 500;
+
 struct Records {
   Matrix readings;                // a column a sensor; gaps are bridged
   Eigen::ArrayXX<bool> is_reading;

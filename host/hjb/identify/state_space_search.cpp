@@ -10,7 +10,6 @@ namespace hjb {
 namespace {
 
 constexpr Index kMostHidden = 7, kMostStates = 28;  // the second is for hidden times visible ones
-constexpr Index kLongRun = 500;  // rows
 // In the cost of an Estimate, summed over the sensors: 0.01 is 1% of one sensor's errors.
 constexpr double kStatePrice = 0.01, kRoughly = 3e-3, kClosely = 3e-4;
 constexpr int kFirstSteps = 3, kOrderSteps = 8, kFinalSteps = 25;

@@ -203,6 +203,7 @@ Plant fitted_plant(const Problem& problem, const Model& model) {
               .friction = dynamics(model.friction),
               .step = model.step,
               .reach = is_polynomial ? kPolynomialReach : kLinearReach,
+              .is_fitted = true,
               .sensors = model.sensors,
               .delays = model.delays,
               .noise = model.noise};

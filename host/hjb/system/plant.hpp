@@ -26,6 +26,7 @@ struct Plant {
   Dynamics smooth, friction;
   double step = 0;   // as in Model
   double reach = 0;  // how many scales from the set point the dynamics can be believed
+  bool is_fitted = false;
   std::vector<int> sensors;
   Delays delays;
   Noise noise;

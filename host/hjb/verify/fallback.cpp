@@ -7,7 +7,7 @@
 namespace hjb {
 namespace {
 
-constexpr double kCautions[] = {1, 4, 16, 100, 1e3, 1e4};
+constexpr double kCautions[] = {1, 4, 16, 100, 1e3, 1e4}, kMostSimplifiedCaution = 4;
 // A limit that is passed, by noise or on any model, is aimed so many times as far inside in the next round.
 constexpr int kBackoffRounds = 4;
 constexpr double kBackoffGrowth = 1.3;
@@ -21,14 +21,15 @@ StaticLaw law_of(const Plant& plant, const Expansion& actor, const Governor& gov
 /// Logs cannot show feedback that is faster than their rows, so it is checked at their step.
 double checked_period(const Models& models, double period) { return period > 0 ? period : models.log_step; }
 
+/// Makes controllers that rest on `plant`, and verifies them on all the models.
 class Designer {
  public:
-  Designer(const Context& context, const Models& models, const DesignOptions& options)
-      : context_(context), models_(models), plant_(models.plant()), options_(options) {}
+  Designer(const Context& context, const Models& models, const Plant& plant, const DesignOptions& options)
+      : context_(context), models_(models), plant_(plant), options_(options) {}
 
   Trials trials_for(const RegulatedPlant& regulated, bool has_estimator, bool is_reduced) const {
     const double period = checked_period(models_, options_.period);
-    return {regulated, models_.trials, period, options_.step, has_estimator, required_margins(plant_, period, is_reduced)};
+    return {regulated, models_.trials, period, options_.step, has_estimator, required_margins(models_.plant(), period, is_reduced)};
   }
 
   Controller controller_for(const Expansion& actor, const Governor& governor, const std::optional<Estimator>& estimator) const {
@@ -42,7 +43,7 @@ class Designer {
     Design design{actor, caution, {}, design_governor(regulated)};
     const Trials& trials = design.trials.emplace(trials_for(regulated, options_.period > 0, is_reduced));
     if (options_.period > 0)
-      design.estimator = tune_estimator(trials, models_.structures, regulated, actor, design.governor, options_.period, context_.progress);
+      design.estimator = tune_estimator(trials, models_.structures, plant_, regulated, actor, design.governor, options_.period, context_.progress);
 
     const double largest_excess = caution > 0 ? kInfinity : options_.may_fall_back ? kNoWorse : kNotFarWorse;
     for (int round = 0; round < kBackoffRounds; ++round) {
@@ -67,12 +68,27 @@ class Designer {
   const DesignOptions& options_;
 };
 
+/// The regulator of the simpler model, if there is one and it passes.
+std::optional<Design> simplified(const Context& context, const Models& models, const DesignOptions& options, double caution,
+                                 bool is_reduced) try {
+  if (!models.simpler) return {};
+  const Plant plant = fitted_plant(models.problem, *models.simpler);
+  examine_setpoints(models.problem, plant);
+  const RegulatedPlant gentler = regulate(plant, options.period, caution);
+  Design design = Designer(context, models, plant, options).attempt(regulate(plant, options.period), gentler, lqr_actor(gentler), caution, is_reduced);
+  design.is_simplified = true;
+  return design.verdict.passed() ? std::optional(std::move(design)) : std::nullopt;
+} catch (const FailedCheck&) {  // that model cannot hold the set point, or be stabilised
+  return {};
+}
+
 void explain_fallback(Design& design, const Finding& first, bool is_reduced) {
   std::vector<std::string>& cautions = design.verdict.cautions;
   const bool lacks_data = first.cause == Cause::uncertain_model || first.cause == Cause::worse_than_lqr;
   if (design.caution > 0)
-    cautions.push_back(text("this is {}, because with a bolder controller {}. {}",
-                            design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution), first.what,
+    cautions.push_back(text("this is {}{}, after the first choice failed ({}). {}",
+                            design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution),
+ design.is_simplified ? " on a simpler model" : "", first.what,
                             lacks_data ? "A longer log with larger steps would buy more" : "Faster sampling or less dead time would buy more"));
   if (is_reduced) cautions.emplace_back("the plant is so unstable that no controller was found with the usual margins, so smaller ones were asked for");
 }
@@ -81,7 +97,7 @@ void explain_fallback(Design& design, const Finding& first, bool is_reduced) {
 
 Design design_controller(const Context& context, const Models& models, const RegulatedPlant& regulated,
                          const Expansion& actor, bool is_regulator, const DesignOptions& options) {
-  const Designer designer(context, models, options);
+  const Designer designer(context, models, models.plant(), options);
   const bool is_unstable = open_loop_growth(models.plant()) > 0.01 * regulated.slowest_rate();
   std::optional<Design> first;
   for (const bool is_reduced : {false, true}) {
@@ -90,9 +106,12 @@ Design design_controller(const Context& context, const Models& models, const Reg
     if (!first) first = design;
     for (const double caution : kCautions) {
       if (design.verdict.passed() || !options.may_fall_back) break;
-      if (caution == 1 && is_regulator) continue;
-      const RegulatedPlant gentler = regulate(models.plant(), options.period, caution);
-      design = designer.attempt(regulated, gentler, lqr_actor(gentler), caution, is_reduced);
+      if (caution > 1 || !is_regulator) {
+        const RegulatedPlant gentler = regulate(models.plant(), options.period, caution);
+        design = designer.attempt(regulated, gentler, lqr_actor(gentler), caution, is_reduced);
+      }
+      if (design.verdict.passed() || caution > kMostSimplifiedCaution) continue;
+      if (std::optional<Design> simple = simplified(context, models, options, caution, is_reduced)) design = std::move(*simple);
     }
     if (!design.verdict.passed()) continue;
     if (first->verdict.failure) explain_fallback(design, *first->verdict.failure, is_reduced);
@@ -103,7 +122,7 @@ Design design_controller(const Context& context, const Models& models, const Reg
 
 Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated, const Policy& policy,
                       const DesignOptions& options) {
-  const Designer designer(context, models, options);
+  const Designer designer(context, models, models.plant(), options);
   Design design{policy.actor, 0, policy.estimator, policy.governor, make_controller(policy)};
   design.controller.period = checked_period(models, policy.period);
   const Expansion lqr = lqr_actor(regulated);
@@ -111,7 +130,7 @@ Design examine_policy(const Context& context, const Models& models, const Regula
   for (const bool is_reduced : {false, true}) {
     const Trials& trials = design.trials.emplace(designer.trials_for(regulated, policy.estimator.has_value(), is_reduced));
     std::optional<Estimator> estimator;
-    if (options.period > 0) estimator = tune_estimator(trials, 1, regulated, lqr, governor, options.period, context.progress);
+    if (options.period > 0) estimator = tune_estimator(trials, 1, models.plant(), regulated, lqr, governor, options.period, context.progress);
     design.regulator = designer.controller_for(lqr, governor, estimator);
     design.verdict = verify(context, regulated, trials, design.controller, {design.regulator, kNotFarWorse, options.seed});
     if (design.verdict.passed() || design.verdict.failure->cause != Cause::no_margin || !(open_loop_growth(models.plant()) > 0)) break;
@@ -121,7 +140,7 @@ Design examine_policy(const Context& context, const Models& models, const Regula
 
 std::optional<StaticLaw> find_static_law(const Models& models, const RegulatedPlant& regulated, const Design& design,
                                          const Identification* identification, const DesignOptions& options) {
-  const Plant& plant = models.plant();
+  const Plant plant = design.is_simplified ? fitted_plant(models.problem, *models.simpler) : models.plant();
   if (options.period == 0) return law_of(plant, design.actor, design.governor);
 
   std::vector<StaticLaw> laws;

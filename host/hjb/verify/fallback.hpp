@@ -14,6 +14,7 @@ struct Design {
   std::optional<Estimator> estimator;
   Governor governor;
   Controller controller, regulator;
+  bool is_simplified = false;  // it rests on Models::simpler
   std::optional<Trials> trials;
   Verdict verdict;
 };

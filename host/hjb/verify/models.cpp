@@ -43,13 +43,17 @@ Models fitted_models(const Identification& identification, bool needs_own_states
   if (first == structures.end())
     throw InputError("the runs are too short for a model in continuous time: use the default method, and give a period");
 
-  Models models{identification.problem, first->model, {}, 0, identification.series.step};
+  Models models{identification.problem, first->model, {}, {}, 0, identification.series.step};
   const auto add = [&](std::string name, const Model& model) {
     models.trials.push_back({std::move(name), fitted_plant(models.problem, model)});
   };
   add("the fitted model", first->model);
   for (const Structured& other : structures)
     if (other.is_plausible && &other != &*first) add(text("a model that fits as well ({})", other.description), other.model);
+  const auto simpler = std::ranges::find_if(structures, [&](const Structured& other) {
+    return &other != &*first && !needs_own_states && other.model.friction.basis.size() == 0;
+  });
+  if (simpler != structures.end()) models.simpler = simpler->model;
   models.structures = models.trials.size();
   for (const Model& refit : identification.refits) add("a refit to part of the logs", refit);
   return models;
