@@ -6,9 +6,9 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/stopwatch.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/design/training_loop.hpp"
 #include "hjb/design/policy_iteration.hpp"
 #include "hjb/design/refine.hpp"
+#include "hjb/design/training_loop.hpp"
 #include "hjb/problem/problem_file.hpp"
 #include "hjb/verify/record.hpp"
 
@@ -42,7 +42,8 @@ Problem example(const char* toml, double shrink, const BasisSettings& basis) {
 }
 
 /// Times equation (37) on the samples that `sample` makes.
-Measurement time_policy_iteration(const Context& context, const RegulatedPlant& plant, Weighting weighting, auto sample) {
+Measurement time_policy_iteration(const Context& context, const RegulatedPlant& plant, Weighting weighting,
+                                  auto sample) {
   const Problem& problem = plant.problem;
   const Approximation approximation = make_approximation(plant, 0);
   Measurement result{.unknowns = approximation.unknowns(problem)};

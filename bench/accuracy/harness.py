@@ -41,7 +41,9 @@ def table(name: str, entry: Entry, keys: list[str]) -> list[str]:
 def run_c(source: str, role: str, folder: Path, *arguments: object) -> str:
     """Compiles one of the C programs here against the headers in `folder`, and gives what it prints."""
     program = folder / role.lower()
-    subprocess.run(["cc", "-std=c99", "-O2", f"-D{role}", f"-I{folder}", HERE / source, "-lm", "-o", program], check=True)
+    subprocess.run(
+        ["cc", "-std=c99", "-O2", f"-D{role}", f"-I{folder}", HERE / source, "-lm", "-o", program], check=True
+    )
     return subprocess.run([program, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -51,7 +53,11 @@ def solve(hjb: str, problem: str, log: str, folder: Path) -> float:
     (folder / "log.csv").write_text(log)
     policy = folder / "policy.json"
     start = time.perf_counter()
-    subprocess.run([hjb, "solve", "-q", folder / "problem.toml", folder / "log.csv", "-o", policy], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [hjb, "solve", "-q", folder / "problem.toml", folder / "log.csv", "-o", policy],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     seconds = time.perf_counter() - start
     subprocess.run([hjb, "export", policy, "-o", folder / "controller.h"], check=True, stdout=subprocess.DEVNULL)
     return seconds

@@ -29,8 +29,8 @@ static void rates(const double* x, Feedback feedback, double* rate) {
   plant(x, u, rate);
   for (int j = 0; j < INPUTS; ++j) {
     const double b = room(j, u[j] - TRIM[j]), s = (u[j] - TRIM[j]) / b;
-    rate[STATES] += u[j] >= MIN_INPUT[j] && u[j] <= MAX_INPUT[j]
-                        ? WEIGHT[j] * b * b * (x_log_x(1 + s) + x_log_x(1 - s)) : NAN;
+    rate[STATES] +=
+        u[j] >= MIN_INPUT[j] && u[j] <= MAX_INPUT[j] ? WEIGHT[j] * b * b * (x_log_x(1 + s) + x_log_x(1 - s)) : NAN;
   }
 }
 

@@ -26,14 +26,18 @@ def plant_header(plant: Entry) -> str:
     }
     rates = [s["dynamics"] for s in states] + [plant["state_cost"]]
     names = {s["name"]: f"{array}[{i}]" for array, group in (("x", states), ("u", inputs)) for i, s in enumerate(group)}
-    return "\n".join([
-        f"enum {{ STATES = {len(states)}, INPUTS = {len(inputs)} }};",
-        f"static const double STEP = {plant['step']}, HORIZON = {plant['horizon']};",
-        f'static const char HEADER[] = "{",".join(["t"] + [s["name"] for s in states + inputs])}";',
-        *(f"static const double {name}[] = {{{', '.join(map(str, v))}}};" for name, v in arrays.items()),
-        "static void plant(const double* x, const double* u, double* rate) {",
-        *(f"  rate[{i}] = {c_expression(text, names)};" for i, text in enumerate(rates)),
-        "}", ""])
+    return "\n".join(
+        [
+            f"enum {{ STATES = {len(states)}, INPUTS = {len(inputs)} }};",
+            f"static const double STEP = {plant['step']}, HORIZON = {plant['horizon']};",
+            f'static const char HEADER[] = "{",".join(["t"] + [s["name"] for s in states + inputs])}";',
+            *(f"static const double {name}[] = {{{', '.join(map(str, v))}}};" for name, v in arrays.items()),
+            "static void plant(const double* x, const double* u, double* rate) {",
+            *(f"  rate[{i}] = {c_expression(text, names)};" for i, text in enumerate(rates)),
+            "}",
+            "",
+        ]
+    )
 
 
 def problem_file(plant: Entry) -> str:

@@ -132,10 +132,10 @@ static void control(Memory* memory, const double* y, const double* setpoints, do
 
 static double x_log_x(double x) { return x > 0 ? x * log(x) : 0; }
 
-/* `cost` is the geometric mean over the segments, so that a load step counts as much as a long move. A segment's cost is
-   taken about its true point of rest, and the first is not scored. `offset` is a tracked signal's mean error over the
-   last fifth of a segment, and `excess` how far a signal passed its limit: both the worst, as a share of the signal's
-   range. An input that breaks its limits or its rate limit makes the cost infinite. */
+/* `cost` is the geometric mean over the segments, so that a load step counts as much as a long move. A segment's cost
+   is taken about its true point of rest, and the first is not scored. `offset` is a tracked signal's mean error over
+   the last fifth of a segment, and `excess` how far a signal passed its limit: both the worst, as a share of the
+   signal's range. An input that breaks its limits or its rate limit makes the cost infinite. */
 typedef struct {
   double cost, offset, excess;
 } Score;

@@ -23,9 +23,18 @@ def rig_header(rig: Entry) -> str:
     read, inputs, loads, pid = signals(rig), rig["inputs"], rig["loads"], rig["pid"]
     groups = {"x": rig["states"], "u": [i["name"] for i in inputs], "d": [d["name"] for d in loads]}
     names = {name: f"{array}[{i}]" for array, group in groups.items() for i, name in enumerate(group)}
-    sizes = {"STATES": len(rig["states"]), "SIGNALS": len(read), "INPUTS": len(inputs), "LOADS": len(loads),
-             "DELAY": rig["delay"], "SEGMENTS": len(rig["scenario"]), "SEGMENT_ROWS": rig["segment_rows"],
-             "LOG_ROWS": rig["log"]["rows"], "LOG_HOLD": rig["log"]["hold"], "PROBE_HOLD": rig["log"]["probe_hold"]}
+    sizes = {
+        "STATES": len(rig["states"]),
+        "SIGNALS": len(read),
+        "INPUTS": len(inputs),
+        "LOADS": len(loads),
+        "DELAY": rig["delay"],
+        "SEGMENTS": len(rig["scenario"]),
+        "SEGMENT_ROWS": rig["segment_rows"],
+        "LOG_ROWS": rig["log"]["rows"],
+        "LOG_HOLD": rig["log"]["hold"],
+        "PROBE_HOLD": rig["log"]["probe_hold"],
+    }
     arrays = {
         **{key.upper(): [s.get(key, 0) for s in read] for key in ("noise", "quantum", "weight")},
         "SPAN": [s["range"][1] - s["range"][0] for s in read],
@@ -34,39 +43,50 @@ def rig_header(rig: Entry) -> str:
         "RATE_LIMIT": [i.get("rate_limit", 1e300) for i in inputs],
         "LOAD_SIZE": [d["size"] for d in loads],
         "LOAD_MEASURED": [int(d.get("measured", False)) for d in loads],
-        **{name: [v for segment in rig["scenario"] for v in segment[key]] for name, key in
-           {"SETPOINTS": "setpoints", "LOAD": "loads", "REST_STATE": "rest_state", "REST_SIGNAL": "rest_signals",
-            "REST_INPUT": "rest_inputs"}.items()},
+        **{
+            name: [v for segment in rig["scenario"] for v in segment[key]]
+            for name, key in {
+                "SETPOINTS": "setpoints",
+                "LOAD": "loads",
+                "REST_STATE": "rest_state",
+                "REST_SIGNAL": "rest_signals",
+                "REST_INPUT": "rest_inputs",
+            }.items()
+        },
     }
     for end, prefix in enumerate(("MIN", "MAX")):
         arrays[f"{prefix}_COMMAND"] = [i["range"][end] for i in inputs]
         arrays[f"{prefix}_SETPOINT"] = [s["track"][end] for s in read if "track" in s]
         arrays[f"{prefix}_SIGNAL"] = [s.get("limit", [-1e300, 1e300])[end] for s in read]
     gains = [k for key in "pid" for row in pid[key] for k in row] + [pid["filter"], pid["ramp"]]
-    return "\n".join([
-        "enum { " + ", ".join(f"{name} = {size}" for name, size in sizes.items()) + " };",
-        f"static const double PERIOD = {rig['period']};",
-        f'static const char HEADER[] = "{",".join(["t"] + [s["name"] for s in read + inputs])}";',
-        *(f"static const double {name}[] = {{{', '.join(map(str, v))}}};" for name, v in arrays.items()),
-        f"static double PID_GAINS[] = {{{', '.join(map(str, gains))}}};",
-        "static void rates(const double* x, const double* u, const double* d, double* rate) {",
-        *(f"  rate[{i}] = {c_expression(text, names)};" for i, text in enumerate(rig["states"].values())),
-        "}",
-        "static void sensors(const double* x, const double* d, double* y) {",
-        *(f"  y[{i}] = {c_expression(s['value'], names)};" for i, s in enumerate(read)),
-        "}",
-        "static void integrate(double* x, const double* u, const double* d) {",
-        f"  const double h = PERIOD / {rig['substeps']}, offset[] = {{0, 0.5, 0.5, 1}}, weight[] = {{1, 2, 2, 1}};",
-        f"  for (int step = 0; step < {rig['substeps']}; ++step) {{",
-        "    double rate[STATES] = {0}, sum[STATES] = {0}, y[STATES];",
-        "    for (int stage = 0; stage < 4; ++stage) {",
-        "      for (int i = 0; i < STATES; ++i) y[i] = x[i] + offset[stage] * h * rate[i];",
-        "      rates(y, u, d, rate);",
-        "      for (int i = 0; i < STATES; ++i) sum[i] += weight[stage] * rate[i];",
-        "    }",
-        "    for (int i = 0; i < STATES; ++i) x[i] += h / 6 * sum[i];",
-        "  }",
-        "}", ""])
+    return "\n".join(
+        [
+            "enum { " + ", ".join(f"{name} = {size}" for name, size in sizes.items()) + " };",
+            f"static const double PERIOD = {rig['period']};",
+            f'static const char HEADER[] = "{",".join(["t"] + [s["name"] for s in read + inputs])}";',
+            *(f"static const double {name}[] = {{{', '.join(map(str, v))}}};" for name, v in arrays.items()),
+            f"static double PID_GAINS[] = {{{', '.join(map(str, gains))}}};",
+            "static void rates(const double* x, const double* u, const double* d, double* rate) {",
+            *(f"  rate[{i}] = {c_expression(text, names)};" for i, text in enumerate(rig["states"].values())),
+            "}",
+            "static void sensors(const double* x, const double* d, double* y) {",
+            *(f"  y[{i}] = {c_expression(s['value'], names)};" for i, s in enumerate(read)),
+            "}",
+            "static void integrate(double* x, const double* u, const double* d) {",
+            f"  const double h = PERIOD / {rig['substeps']}, offset[] = {{0, 0.5, 0.5, 1}}, weight[] = {{1, 2, 2, 1}};",
+            f"  for (int step = 0; step < {rig['substeps']}; ++step) {{",
+            "    double rate[STATES] = {0}, sum[STATES] = {0}, y[STATES];",
+            "    for (int stage = 0; stage < 4; ++stage) {",
+            "      for (int i = 0; i < STATES; ++i) y[i] = x[i] + offset[stage] * h * rate[i];",
+            "      rates(y, u, d, rate);",
+            "      for (int i = 0; i < STATES; ++i) sum[i] += weight[stage] * rate[i];",
+            "    }",
+            "    for (int i = 0; i < STATES; ++i) x[i] += h / 6 * sum[i];",
+            "  }",
+            "}",
+            "",
+        ]
+    )
 
 
 def problem_file(rig: Entry) -> str:
@@ -101,7 +121,14 @@ def row(hjb: str, rig: Entry, seeds: range, folder: Path) -> list[str]:
         return f"{round(100 * (cost / rig['expert_cost'] - 1))}%"
 
     own = f"{gap(min(costs))} to {gap(max(costs))}"
-    return [own, gap(rig["pid_cost"]), gap(rig["linear_mpc_cost"]), f"{100 * max(offsets):.2f}%", f"{max(changed):.2f}", f"{max(seconds):.1f} s"]
+    return [
+        own,
+        gap(rig["pid_cost"]),
+        gap(rig["linear_mpc_cost"]),
+        f"{100 * max(offsets):.2f}%",
+        f"{max(changed):.2f}",
+        f"{max(seconds):.1f} s",
+    ]
 
 
 HEADINGS = ["rig", "hjb", "PID", "linear MPC", "offset", "changed rig", "time"]

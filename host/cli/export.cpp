@@ -21,7 +21,8 @@ class Export : public Command {
   void run() override {
     check_outputs({output_}, {policy_});
     const ExportSize size = export_policy(load_policy(policy_), output_, options_);
-    std::cout << text("wrote {:?}: {} bytes of memory, and {} operations a step\n", output_, size.memory_bytes, size.operations);
+    std::cout << text("wrote {:?}: {} bytes of memory, and {} operations a step\n", output_, size.memory_bytes,
+                      size.operations);
   }
 
   std::string policy_, output_;

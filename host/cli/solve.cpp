@@ -64,17 +64,18 @@ class Judging : public Command {
 
 class Solve : public Judging {
   std::vector<Option> options() override {
-    return with_common({{"-o,--output", &output_, "The policy file to write; with none, only the summary is printed"},
-                        {"--method",
-                         &options_.method,
-                         "By default the best is selected",
-                         false,
-                         {"auto", "direct", "paper", "rollout"}},
-                        {"--period", &period_, "Seconds between calls of the controller; by default the logs' step. 0 is continuous"},
-                        {"--degree", &options_.degree, "The critic's degree; the actor's is one lower"},
-                        {"--samples", &samples_, "How many samples to simulate, without logs"},
-                        {"--keep-rejected", &keep_rejected_,
-                         "Write a policy that fails its checks, marked as such; the exit status stays 3"}});
+    return with_common(
+        {{"-o,--output", &output_, "The policy file to write; with none, only the summary is printed"},
+         {"--method",
+          &options_.method,
+          "By default the best is selected",
+          false,
+          {"auto", "direct", "paper", "rollout"}},
+         {"--period", &period_, "Seconds between calls of the controller; by default the logs' step. 0 is continuous"},
+         {"--degree", &options_.degree, "The critic's degree; the actor's is one lower"},
+         {"--samples", &samples_, "How many samples to simulate, without logs"},
+         {"--keep-rejected", &keep_rejected_,
+          "Write a policy that fails its checks, marked as such; the exit status stays 3"}});
   }
 
   void run() override {

@@ -44,7 +44,8 @@ class Job {
     std::vector<std::string>& all = solution.verdict.cautions;
     all.insert(all.end(), cautions.begin(), cautions.end());
     if (const auto& unseen = solution.design->unseen; !unseen.empty())
-      all.push_back(text("the cost cannot see a motion that would never die away, so a small cost was put on {}", join(unseen)));
+      all.push_back(
+          text("the cost cannot see a motion that would never die away, so a small cost was put on {}", join(unseen)));
     if (auto& found = solution.identification) {
       all.insert(all.end(), found->extrapolations.begin(), found->extrapolations.end());
       if (found->sparse) found->sparse->data.reset();
@@ -93,32 +94,35 @@ Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, con
 
   // Design.
   const RegulatedPlant& regulated = solution.design.emplace(regulate(models.plant(), period));
-  solution.selection = train_actors(context, regulated, found && regulated.step == 0 ? &*found->sparse : nullptr, training);
+  solution.selection =
+      train_actors(context, regulated, found && regulated.step == 0 ? &*found->sparse : nullptr, training);
   const TrainedActor& trained = solution.selection.best();
 
   // Verify, and fall back.
   const DesignOptions designing{period, solution.selection.step, options.seed, options.method == "auto"};
   Design design = design_controller(context, models, regulated, trained.actor, trained.method == "lqr", designing);
   if (design.verdict.passed() && design.caution == 0 && !trained.converged && trained.excess > 0)
-    design.verdict.failure = {Cause::worse_than_lqr, "", "the iteration did not converge, and the controller is worse than LQR",
+    design.verdict.failure = {Cause::worse_than_lqr, "",
+                              "the iteration did not converge, and the controller is worse than LQR",
                               "Use the default method or a lower degree, or record more data"};
 
   if (design.is_simplified) solution.design = regulate(fitted_plant(models.problem, *models.simpler), period);
 
   const bool is_trained = design.caution == 0;
   solution.chosen = actor_in_words(design, trained);
-  solution.policy = {
-      .problem = models.problem,
-      .actor = design.actor,
-      .critic = is_trained && trained.critic ? *trained.critic : fit_critic(context, regulated, design.actor, options.seed, options.degree),
-      .model = design.is_simplified ? models.simpler : models.best,
-      .period = period,
-      .estimator = design.estimator,
-      .governor = design.estimator ? design.governor : Governor(),
-      .law = find_static_law(models, regulated, design, found, designing),
-      .origin = {kVersion, is_trained ? trained.method : "lqr", context.backend.name(), options.seed,
-                 found ? found->logs : std::vector<std::string>(), found ? found->rows : trained.samples,
-                 is_trained ? static_cast<int>(trained.history.size()) : 0}};
+  solution.policy = {.problem = models.problem,
+                     .actor = design.actor,
+                     .critic = is_trained && trained.critic
+                                   ? *trained.critic
+                                   : fit_critic(context, regulated, design.actor, options.seed, options.degree),
+                     .model = design.is_simplified ? models.simpler : models.best,
+                     .period = period,
+                     .estimator = design.estimator,
+                     .governor = design.estimator ? design.governor : Governor(),
+                     .law = find_static_law(models, regulated, design, found, designing),
+                     .origin = {kVersion, is_trained ? trained.method : "lqr", context.backend.name(), options.seed,
+                                found ? found->logs : std::vector<std::string>(), found ? found->rows : trained.samples,
+                                is_trained ? static_cast<int>(trained.history.size()) : 0}};
   job.conclude(solution, std::move(design), cautions);
   return solution;
 }

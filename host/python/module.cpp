@@ -96,9 +96,11 @@ void bind_problem(nb::module_& module) {
 void bind_policy(nb::module_& module) {
   nb::class_<Function>(module, "Function").def("apply", &Function::apply);
   nb::class_<RunningController>(module, "Controller")
-      .def("step", [](RunningController& controller, const Numbers& y, const Numbers& setpoints, const Numbers& applied) {
-        return to_vector(controller.step({y.data(), y.size()}, {setpoints.data(), setpoints.size()}, {applied.data(), applied.size()}));
-      })
+      .def("step",
+           [](RunningController& controller, const Numbers& y, const Numbers& setpoints, const Numbers& applied) {
+             return to_vector(controller.step({y.data(), y.size()}, {setpoints.data(), setpoints.size()},
+                                              {applied.data(), applied.size()}));
+           })
       .def("reset", &RunningController::reset);
   nb::class_<Policy>(module, "Policy")
       .def_static("load", &load_policy)
@@ -145,9 +147,10 @@ void bind_learning(nb::module_& module) {
   nb::class_<Identification>(module, "Identification")
       .def("text", [](const Identification& found) { return to_str(summary_text(found)); })
       .def("json", [](const Identification& found) { return json_text(summary_json(found)); })
-      .def("report", [](const Identification& found, const Path& path, const std::string& title) {
-        without_gil([&] { write_checked(path, report_html(found, title)); });
-      })
+      .def("report",
+           [](const Identification& found, const Path& path, const std::string& title) {
+             without_gil([&] { write_checked(path, report_html(found, title)); });
+           })
       .def("predict", [](const Identification& found, const nb::list& logs) {
         const LogSource log = to_sources(logs).at(0);
         LogTable run = without_gil([&] { return predict(found.problem, found.model(), log); });

@@ -54,7 +54,8 @@ TEST_F(Program, GoesFromALogToACheckedController) {
 
 TEST_F(Program, GoesFromOneRunOfARigToAControllerThatTracks) {
   for (const auto& [rig, recording, change] :
-       {std::tuple("heater", "--rows 5000 --noise 0.001", "--setpoint temperature=105@20 --load room=12@900,power=-8@1500"),
+       {std::tuple("heater", "--rows 5000 --noise 0.001",
+                   "--setpoint temperature=105@20 --load room=12@900,power=-8@1500"),
         {"servo", "--rows 8000 --noise 0.0002", "--setpoint angle=1.2@0.1 --load torque=0.5@2"}}) {
     ASSERT_EQ(scratch.shell(text("hjb record $DATA/{0}.toml {1} -o {0}.csv", rig, recording)).status, 0);
     const Json summary = json_of(text("hjb solve $DATA/{0}.toml {0}.csv -o policy.json", rig));
@@ -62,7 +63,8 @@ TEST_F(Program, GoesFromOneRunOfARigToAControllerThatTracks) {
     EXPECT_TRUE(json_of(text("hjb simulate $DATA/{}.toml policy.json {}", rig, change))["settled"]) << rig;
   }
   EXPECT_THAT(scratch.read("heater.csv"), ::testing::StartsWith("t,temperature,power,room\n"));
-  const Outcome fitted = scratch.shell("hjb fit $DATA/heater.toml heater.csv --predict heater.csv -o run.csv --report fit.html");
+  const Outcome fitted =
+      scratch.shell("hjb fit $DATA/heater.toml heater.csv --predict heater.csv -o run.csv --report fit.html");
   EXPECT_THAT(fitted.out, HasSubstr("dead time: power 8 s"));
   EXPECT_THAT(scratch.read("run.csv"), ::testing::StartsWith("t,temperature\n"));
   EXPECT_THAT(scratch.read("fit.html"), HasSubstr("free run"));

@@ -104,7 +104,8 @@ TEST(Controller, SimulateAgreesWithARigOfTheSameEquations) {
     input = [{name = "u", range = [-1, 1], weight = 0.3, delay = 5}]
     cost.state = "y^2")toml");
   const Policy policy = solve(problem, {}).policy;
-  const Simulation run = simulate(problem, policy, {.duration = 300, .setpoints = {{"y", 0.8, 10}}, .loads = {{"u", -0.2, 150}}});
+  const Simulation run =
+      simulate(problem, policy, {.duration = 300, .setpoints = {{"y", 0.8, 10}}, .loads = {{"u", -0.2, 150}}});
   EXPECT_TRUE(run.settled);
 
   Rig rig = two_lags(5);
@@ -113,9 +114,11 @@ TEST(Controller, SimulateAgreesWithARigOfTheSameEquations) {
   RunningController controller(policy);
   for (Index row = 0; row <= 300; ++row) {
     ASSERT_NEAR(run.trajectory(row, 1), rig.x[0], 1e-3) << row;
-    rig.apply(controller.step(std::array{rig.read()[0], kNan}, std::array{row < 10 ? 0 : 0.8})[0] + (row < 150 ? 0 : -0.2));
+    rig.apply(controller.step(std::array{rig.read()[0], kNan}, std::array{row < 10 ? 0 : 0.8})[0] +
+              (row < 150 ? 0 : -0.2));
   }
-  EXPECT_THAT([&] { simulate(problem, policy, {.setpoints = {{"inner", 1}}}); }, fails_with("not a state with `track`"));
+  EXPECT_THAT([&] { simulate(problem, policy, {.setpoints = {{"inner", 1}}}); },
+              fails_with("not a state with `track`"));
   EXPECT_THAT([&] { solve(problem, {}, {.period = 0}); }, fails_with("give --period"));
 }
 
@@ -143,7 +146,8 @@ TEST(Controller, FeedsAMeasuredDisturbanceForward) {
 }
 
 TEST(Governor, KeepsALimitOnTheSpeedAndOneOnThePosition) {
-  for (const std::string limit : {"constraint = [{expression = '-v - 0.2'}]", "constraint = [{expression = '-x - 0.02'}]"})
+  for (const std::string limit :
+       {"constraint = [{expression = '-v - 0.2'}]", "constraint = [{expression = '-x - 0.02'}]"})
     for (const double period : {0.0, 0.05}) {
       const Problem problem = parse_problem(limit + R"(
         state = [{name = "x", range = [-0.1, 1], dynamics = "v"}, {name = "v", range = [-0.3, 0.3], dynamics = "u"}]

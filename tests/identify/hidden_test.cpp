@@ -98,7 +98,8 @@ TEST(CanonicalForm, KeepsThePulseResponseOfAnyModel) {
     const Index n = 2 + seed % 4;
     const Index sensors = 1 + seed / 4 % 2;
     const auto random = [&](Index rows, Index columns, Index part) {
-      return Matrix::NullaryExpr(rows, columns, [&](Index i, Index j) { return uniform(seed, 10 * part + i, j); }).eval();
+      return Matrix::NullaryExpr(rows, columns, [&](Index i, Index j) { return uniform(seed, 10 * part + i, j); })
+          .eval();
     };
     const Realisation given{0.3 * random(n, n, 0), random(n, 1, 1), random(sensors, n, 2)};
     Problem problem = tracking_problem();

@@ -9,7 +9,9 @@
 namespace hjb::test {
 namespace {
 
-Identification fit_of(const Problem& problem, const std::vector<LogSource>& logs) { return fit(without_dynamics(problem), logs); }
+Identification fit_of(const Problem& problem, const std::vector<LogSource>& logs) {
+  return fit(without_dynamics(problem), logs);
+}
 
 /// The largest error of the continuous model's rates at random points of the ranges, over the largest rate.
 double model_error(const Problem& problem, const Identification& fit) {

@@ -172,7 +172,12 @@ Policy pendulum_policy() {
   policy.critic.weights.leftCols(3) << p(0, 0), 2 * p(0, 1), p(1, 1);
   policy.actor = {make_basis(policy.problem, {{1}}), -2 * p.row(1)};
   policy.model = {{{{"angle", "rate", "torque"}, {{0}, {1}, {2}}}, Matrix{{0, 1, 0}, {9.81, -0.1, 1}}},
-                  {{}, Matrix(2, 0)}, 0, {}, {0, 1}, {Vector::Zero(1), Vector::Zero(2)}, {Vector::Zero(2), Matrix::Zero(2, 2), Matrix(2, 0)}};
+                  {{}, Matrix(2, 0)},
+                  0,
+                  {},
+                  {0, 1},
+                  {Vector::Zero(1), Vector::Zero(2)},
+                  {Vector::Zero(2), Matrix::Zero(2, 2), Matrix(2, 0)}};
   policy.law = {policy.actor, {Vector::Zero(2), Vector::Zero(1)}};
   return policy;
 }

@@ -61,7 +61,8 @@ inline Rows heater_rows(const Policy& policy) {
   const Simulation run = simulate(policy.problem, policy, {.duration = 400, .setpoints = {{"temperature", 105, 20}}});
   Rows rows;
   for (Index k = 0; k < run.trajectory.rows(); ++k) {
-    Row& row = rows.emplace_back(Row{run.trajectory(k, 1), 0, 20, k < 10 ? 80.0 : 105.0, run.trajectory(std::max<Index>(k - 1, 0), 3)});
+    Row& row = rows.emplace_back(
+        Row{run.trajectory(k, 1), 0, 20, k < 10 ? 80.0 : 105.0, run.trajectory(std::max<Index>(k - 1, 0), 3)});
     if (k % 17 == 16) row[k / 17 % 5] = k % 2 == 0 ? std::nan("") : k / 17 % 5 < 3 ? -9999 : std::nan("");
     for (double& value : row) value = static_cast<float>(value);
   }
@@ -126,8 +127,9 @@ end
 inline constexpr std::string_view kStrict = "-Wall -Wextra -Wpedantic -Wconversion -Wdouble-promotion -Wshadow -Werror";
 
 inline Runner c_runner(const std::string& name, const std::string& compiler, bool float32) {
-  const std::string command = text("{} {} -ffp-contract=off -DREAL={} -DLAW=$LAW driver.c -lm -o driver && ./driver <rows.txt",
-                                   compiler, kStrict, float32 ? "float" : "double");
+  const std::string command =
+      text("{} {} -ffp-contract=off -DREAL={} -DLAW=$LAW driver.c -lm -o driver && ./driver <rows.txt", compiler,
+           kStrict, float32 ? "float" : "double");
   return {name, "law.h", compiler + " --version", "driver.c", kCDriver, command, float32};
 }
 
@@ -160,8 +162,9 @@ inline Rows run(const Runner& runner, const Scratch& folder, const Policy& polic
   }
   folder.write("rows.txt", table);
   folder.write(runner.driver_file, runner.driver);
-  const Outcome outcome = folder.shell(text("export READINGS={} SETPOINTS={} LAW={}; {}", problem.state_count() + problem.disturbance_count(),
-                                            problem.tracked().size(), policy.law ? problem.state_count() : 0, runner.command));
+  const Outcome outcome = folder.shell(
+      text("export READINGS={} SETPOINTS={} LAW={}; {}", problem.state_count() + problem.disturbance_count(),
+           problem.tracked().size(), policy.law ? problem.state_count() : 0, runner.command));
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.err, "");
   return parse_rows(outcome.out);

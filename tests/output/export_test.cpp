@@ -13,13 +13,19 @@ namespace {
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t kUsualRows = 40;
 
-/// Rows of x and the applied inputs: first `kUsualRows` out to four times the ranges and many turns, then each extreme in each
-/// place. All are floats where they can be, so that both precisions see the same x.
+/// Rows of x and the applied inputs: first `kUsualRows` out to four times the ranges and many turns, then each extreme
+/// in each place. All are floats where they can be, so that both precisions see the same x.
 Rows trial_rows() {
   const auto usual = [](size_t k) {
     const double reach = k % 2 == 0 ? 1 : 4;
-    Row row{30 * reach * uniform(1, k, 0), 3 + reach * reach * uniform(1, k, 1), 5 * reach * uniform(1, k, 2),
-            1e5 + 1e4 * reach * uniform(1, k, 3), 0, 1, 0, 0};
+    Row row{30 * reach * uniform(1, k, 0),
+            3 + reach * reach * uniform(1, k, 1),
+            5 * reach * uniform(1, k, 2),
+            1e5 + 1e4 * reach * uniform(1, k, 3),
+            0,
+            1,
+            0,
+            0};
     for (double& value : row) value = static_cast<float>(value);
     return row;
   };
@@ -121,7 +127,8 @@ TEST_P(Exported, StepFollowsTheLibraryThroughAClosedLoopRunWithFaults) {
   RunningController controller(policy);
   for (size_t k = 0; const std::span<const double> row : rows) {
     const double u = results[k++][0];
-    EXPECT_NEAR(u, controller.step(row.first(3), row.subspan(3, 1), row.last(1))[0], GetParam().float32 ? 0.05 : 1e-8) << k;
+    EXPECT_NEAR(u, controller.step(row.first(3), row.subspan(3, 1), row.last(1))[0], GetParam().float32 ? 0.05 : 1e-8)
+        << k;
     EXPECT_TRUE(u >= 0 && u <= 100 && !(std::abs(u - static_cast<float>(row[4])) > 20)) << k;
   }
 }

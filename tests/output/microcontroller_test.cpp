@@ -65,7 +65,11 @@ TEST(Microcontroller, FollowsTheLibraryAndFitsInSixteenKilobytes) {
 
   folder.write("step.c", kStepAlone);
   const Rows sizes = parse_rows(
-      folder.shell(text("{} -nostartfiles -Wl,-e,step,--gc-sections step.c -lm -o step.elf && arm-none-eabi-size step.elf", kCompiler)).out);
+      folder
+          .shell(
+              text("{} -nostartfiles -Wl,-e,step,--gc-sections step.c -lm -o step.elf && arm-none-eabi-size step.elf",
+                   kCompiler))
+          .out);
   ASSERT_EQ(sizes.size(), 2);
   EXPECT_LT(sizes[1][0] + sizes[1][1], 16'000);
 }

@@ -129,8 +129,9 @@ TEST(Report, ItsRunsAreTheKnownOptimumOfAScalarPlant) {
     EXPECT_NEAR(last[1], 0, 0.015);
     EXPECT_NEAR(last[3], (1 + root) * start * start, 1e-3);
   }
-  EXPECT_THAT(report_html(solution), AllOf(has_verdict("Passed"), HasSubstr("did not beat LQR"), has_chart("Value"),
-                                           Not(HasSubstr("free run")), has_chart("u: phase"), has_only_finite_numbers()));
+  EXPECT_THAT(report_html(solution),
+              AllOf(has_verdict("Passed"), HasSubstr("did not beat LQR"), has_chart("Value"),
+                    Not(HasSubstr("free run")), has_chart("u: phase"), has_only_finite_numbers()));
 }
 
 TEST(Report, WithLogsItRunsTheFitAndNotWhatIsDeclared) {

@@ -60,7 +60,9 @@ std::vector<LogSource> with_early_inputs(const LogTable& log, int delay) {
   return runs;
 }
 
-Vector input_at(const Policy& policy, const Vector& x) { return values(policy.law.value()(policy.problem, constants(x))); }
+Vector input_at(const Policy& policy, const Vector& x) {
+  return values(policy.law.value()(policy.problem, constants(x)));
+}
 
 Matrix gain_of(const Policy& policy) {
   const Problem& problem = policy.problem;

@@ -22,7 +22,8 @@ auto solving(const Problem& problem, const LogTable& log, const std::string& met
 /// Matches a callable that is refused for this cause, with `words` in its message.
 auto refused_for(Cause cause, const std::string& words = "") {
   using namespace ::testing;
-  return Throws<FailedCheck>(AllOf(Field(&FailedCheck::finding, Field(&Finding::cause, cause)), Property(&FailedCheck::what, HasSubstr(words))));
+  return Throws<FailedCheck>(AllOf(Field(&FailedCheck::finding, Field(&Finding::cause, cause)),
+                                   Property(&FailedCheck::what, HasSubstr(words))));
 }
 
 Vector noise(Index rows, std::uint64_t seed) {
@@ -156,10 +157,13 @@ TEST(Verdict, RefusesAControllerThatFailsOnARivalModel) {
 }
 
 TEST(Verdict, TakesAStepTestOverATenthOfTheRangeAndSaysSo) {
-  const auto steps = [](Index row, const Vector&) { return 0.06 * std::array{0.0, 1.0, 0.0, -1.0, 0.5}[row / 200 % 5]; };
+  const auto steps = [](Index row, const Vector&) {
+    return 0.06 * std::array{0.0, 1.0, 0.0, -1.0, 0.5}[row / 200 % 5];
+  };
   Rig rig = two_lags();
   rig.noise = 0.001;
-  EXPECT_THAT(solve(tracking_problem(), {rig.record(2000, steps)}).verdict.cautions, ::testing::Contains(HasSubstr("extrapolated")));
+  EXPECT_THAT(solve(tracking_problem(), {rig.record(2000, steps)}).verdict.cautions,
+              ::testing::Contains(HasSubstr("extrapolated")));
 }
 
 TEST(Verdict, RefusesTheFaultsOfOneLongRun) {
@@ -192,7 +196,8 @@ TEST(Verdict, MakesAMotionThatTheCostCannotSeeDieAway) {
   EXPECT_TRUE(simulate(problem, solution.policy, Vector{{1, 0, 0}}, 500).settled);
 }
 
-// L = k / (s - 1) with k = 1 + sqrt 2. Its gain crosses 1 at w^2 = k^2 - 1, where its phase is atan w above -180 degrees.
+// L = k / (s - 1) with k = 1 + sqrt 2. Its gain crosses 1 at w^2 = k^2 - 1, where its phase is atan w above -180
+// degrees.
 TEST(Margins, AreThoseOfAKnownLoop) {
   const Margins margins = solve(linear_problem(Matrix{{1}}, Matrix{{1}}, Matrix{{1}}), {}).verdict.margins[0];
   const double k = 1 + std::numbers::sqrt2, crossover = std::sqrt(k * k - 1);
@@ -210,7 +215,8 @@ TEST(Margins, AreWhereARigOfTheSameEquationsTurnsUnstable) {
     rig.gain = gain;
     rig.x.setConstant(0.01);
     RunningController controller(solution.policy);
-    const LogTable log = rig.record(4000, [&](Index, const Vector& y) { return controller.step(as_span(y), std::array{0.0})[0]; });
+    const LogTable log =
+        rig.record(4000, [&](Index, const Vector& y) { return controller.step(as_span(y), std::array{0.0})[0]; });
     return spread(log.values.col(1).tail(500));
   };
   const double limit = solution.verdict.margins[0].gain.high;

@@ -1,8 +1,8 @@
 #include "hjb/base/linalg.hpp"
 
 #include <Eigen/Dense>
-#include <cmath>
 #include <Eigen/SVD>
+#include <cmath>
 #include <unsupported/Eigen/MatrixFunctions>
 
 namespace hjb {
@@ -51,8 +51,8 @@ std::optional<Matrix> solve_riccati(const Matrix& a, const Matrix& s, const Matr
   return p;
 }
 
-// The structure-preserving doubling algorithm of Chu, Fan, Lin and Wang (2004): (A, S, P) for 2k steps follow from those
-// for k steps.
+// The structure-preserving doubling algorithm of Chu, Fan, Lin and Wang (2004): (A, S, P) for 2k steps follow from
+// those for k steps.
 Matrix iterate_riccati(const Matrix& a, const Matrix& s, const Matrix& q, int doublings) {
   Matrix transition = a;
   Matrix steering = s;
@@ -72,11 +72,13 @@ Matrix iterate_riccati(const Matrix& a, const Matrix& s, const Matrix& q, int do
 double spectral_radius(const Matrix& a) { return a.allFinite() ? eigenvalues(a).cwiseAbs().maxCoeff() : kInfinity; }
 
 SingularValues singular_values(const Matrix& a) {
-  const Eigen::JacobiSVD<Matrix, Eigen::ColPivHouseholderQRPreconditioner> svd(a, Eigen::ComputeThinU | Eigen::ComputeFullV);
+  const Eigen::JacobiSVD<Matrix, Eigen::ColPivHouseholderQRPreconditioner> svd(
+      a, Eigen::ComputeThinU | Eigen::ComputeFullV);
   return {svd.matrixU(), svd.singularValues(), svd.matrixV()};
 }
 
-// The whole powers are summed one by one. For the fraction f, the sum is the binomial series f I + f (f - 1) / 2 D + ...
+// The whole powers are summed one by one. For the fraction f, the sum is the binomial series f I + f (f - 1) / 2 D +
+// ...
 Matrix sum_of_powers(const Matrix& d, double steps) {
   constexpr int kTerms = 8;
   const Matrix identity = Matrix::Identity(d.rows(), d.cols());
@@ -91,6 +93,5 @@ Matrix sum_of_powers(const Matrix& d, double steps) {
   for (Index k = 0; k < whole; ++k) sum = identity + (identity + d) * sum;
   return sum;
 }
-
 
 }  // namespace hjb

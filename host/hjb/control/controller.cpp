@@ -68,7 +68,9 @@ class Chain {
     const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases});
     const auto law = [&](const Exprs& x) {
       const Exprs v = act(actor_symbols(problem, x, rest, setpoints, applied), estimate.beyond);
-      return saturated(problem, governor_(problem, as_read(x, estimate), {as_read(rest.x, estimate), rest.u}, v), rest.u).u;
+      return saturated(problem, governor_(problem, as_read(x, estimate), {as_read(rest.x, estimate), rest.u}, v),
+                       rest.u)
+          .u;
     };
     Exprs u = observer.act_ahead(law, disturbances);
 
@@ -119,7 +121,8 @@ class Chain {
 
   Exprs measured_disturbances(Memory& memory, const Exprs& readings) const {
     Exprs values;
-    for (auto reading = readings.end() - plant_.problem.disturbance_count(); const Disturbance& disturbance : plant_.problem.disturbances) {
+    for (auto reading = readings.end() - plant_.problem.disturbance_count();
+         const Disturbance& disturbance : plant_.problem.disturbances) {
       const Expr is_usable = is_plausible(*reading, disturbance.nominal(), disturbance.range->width() / 2);
       values.push_back(memory.last_usable(*reading++, is_usable, disturbance.nominal()));
     }
@@ -164,8 +167,8 @@ class Chain {
 
 }  // namespace
 
-Controller make_controller(const Plant& plant, const Expansion& actor, const Governor& governor, const Estimator& estimator, double period,
-                           const Precision& precision) {
+Controller make_controller(const Plant& plant, const Expansion& actor, const Governor& governor,
+                           const Estimator& estimator, double period, const Precision& precision) {
   return with_memory(plant.problem, period, Chain(plant, actor, governor, estimator, period, precision));
 }
 
@@ -176,8 +179,11 @@ Controller make_controller(const Problem& problem, const StaticLaw& law, double 
 }
 
 Controller make_controller(const Policy& policy, const Precision& precision) {
-  if (policy.estimator) return make_controller(plant_of(policy), policy.actor, policy.governor, *policy.estimator, policy.period, precision);
-  if (policy.derived_rates.states.empty()) return make_controller(policy.problem, policy.law.value(), policy.period, precision);
+  if (policy.estimator)
+    return make_controller(plant_of(policy), policy.actor, policy.governor, *policy.estimator, policy.period,
+                           precision);
+  if (policy.derived_rates.states.empty())
+    return make_controller(policy.problem, policy.law.value(), policy.period, precision);
   return with_memory(policy.problem, policy.period, [policy, precision, filter = RateFilter(policy)](const Call& call) {
     Memory memory(call.memory);
     const Exprs x = filter(memory, call.readings);
@@ -195,7 +201,8 @@ Program step_program(const Problem& problem, const Controller& controller) {
 
 Program guarded_controller(const Policy& policy, const Precision& precision) {
   if (!policy.law)
-    throw InputError("this policy has no law on the states alone, since none is stable on its models: run it step by step");
+    throw InputError(
+        "this policy has no law on the states alone, since none is stable on its models: run it step by step");
   Graph graph;
   return graph.compile(guarded_law(policy.problem, *policy.law, graph.inputs(policy.problem.states.size()), precision));
 }

@@ -13,11 +13,12 @@ struct Precision {
 };
 
 /// Estimator, point of rest, predictor, actor, governor and limits. `plant` is the one that it was designed for.
-Controller make_controller(const Plant& plant, const Expansion& actor, const Governor& governor, const Estimator& estimator, double period,
-                           const Precision& precision = {});
+Controller make_controller(const Plant& plant, const Expansion& actor, const Governor& governor,
+                           const Estimator& estimator, double period, const Precision& precision = {});
 
 /// A law that takes the readings as the exact state, called every `period` seconds or continuously.
-Controller make_controller(const Problem& problem, const StaticLaw& law, double period, const Precision& precision = {});
+Controller make_controller(const Problem& problem, const StaticLaw& law, double period,
+                           const Precision& precision = {});
 
 Controller make_controller(const Policy& policy, const Precision& precision = {});
 

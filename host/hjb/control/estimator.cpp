@@ -5,10 +5,10 @@
 namespace hjb {
 namespace {
 
-constexpr double kAbsurd = 100;    // scales from the set point
-constexpr double kWildCalls = 2;   // after so many calls with no reading, one beyond the gate is believed
-constexpr int kMostStrides = 16;   // of the predictor; a longer dead time is crossed in longer strides
-constexpr double kNever = 1e7;     // calls of silence before the first reading; float32 can still count here
+constexpr double kAbsurd = 100;   // scales from the set point
+constexpr double kWildCalls = 2;  // after so many calls with no reading, one beyond the gate is believed
+constexpr int kMostStrides = 16;  // of the predictor; a longer dead time is crossed in longer strides
+constexpr double kNever = 1e7;    // calls of silence before the first reading; float32 can still count here
 
 /// Angles count modulo a turn.
 Expr is_plausible_state(const State& state, Expr x) { return is_plausible(deviation(state, x), 0, state.box()); }
@@ -31,13 +31,15 @@ Observer::Observer(const Plant& plant, const Estimator& estimator, double period
   estimate_.x = head(joint_, n);
   estimate_.push = times(estimator.loads, std::span(joint_).subspan(n));
   estimate_.biases.resize(plant.visible);
-  for (auto bias = joint_.end() - std::ssize(estimator.biased); const int i : estimator.biased) estimate_.biases[i] = *bias++;
+  for (auto bias = joint_.end() - std::ssize(estimator.biased); const int i : estimator.biased)
+    estimate_.biases[i] = *bias++;
 }
 
 Expr Observer::innovation(const Exprs& joint, size_t sensor, Expr reading) const {
   const int i = plant_.sensors[sensor];
   const auto bias = std::ranges::find(estimator_.biased, i);
-  const Expr expected = joint[i] + (bias == estimator_.biased.end() ? 0 : *(joint.end() - (estimator_.biased.end() - bias)));
+  const Expr expected =
+      joint[i] + (bias == estimator_.biased.end() ? 0 : *(joint.end() - (estimator_.biased.end() - bias)));
   return deviation({.angle = plant_.problem.states[i].angle}, reading - expected);
 }
 
@@ -59,7 +61,8 @@ Exprs Observer::restarted(const Exprs& joint, Expr is_sound) const {
   fresh.resize(joint.size());
   for (size_t s = 0; const int i : plant_.sensors) {
     const Expr reading = readings_[s++].back();
-    fresh[i] = select(is_plausible_state(plant_.problem.states[i], reading), reading, select(is_sound, joint[i], fresh[i]));
+    fresh[i] =
+        select(is_plausible_state(plant_.problem.states[i], reading), reading, select(is_sound, joint[i], fresh[i]));
   }
   return fresh;
 }

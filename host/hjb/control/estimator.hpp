@@ -15,8 +15,8 @@ struct Estimator {
   Vector gates;             // for each sensor: a reading this far from its prediction is wild, unless it stays so
   Vector patience;          // for each sensor: how many seconds the model can bridge; infinite if others can stand in
 
-  /// While a reading is more than so many scales from the nominal set point, the model is not believed: the readings are
-  /// taken as they are, with no load or bias, and the actor gives way to its linear part.
+  /// While a reading is more than so many scales from the nominal set point, the model is not believed: the readings
+  /// are taken as they are, with no load or bias, and the actor gives way to its linear part.
   double domain = kInfinity;
 };
 

@@ -21,7 +21,8 @@ std::vector<HalfSpace> half_spaces(const std::vector<Matrix>& responses, Expr ex
   Expr largest;
   for (const Matrix& response : responses) {
     const Exprs row = times(response.transpose(), slopes);
-    HalfSpace& space = spaces.emplace_back(HalfSpace{excess + dot(offsets, row), {row.end() - weights.size(), row.end()}});
+    HalfSpace& space =
+        spaces.emplace_back(HalfSpace{excess + dot(offsets, row), {row.end() - weights.size(), row.end()}});
     for (Index j = 0; j < weights.size(); ++j) space.reach += square(space.normal[j]) / weights[j];
     largest = max(largest, space.reach);
   }
@@ -33,7 +34,8 @@ std::vector<HalfSpace> half_spaces(const std::vector<Matrix>& responses, Expr ex
 Exprs slopes_of(const Problem& problem, const Limit& limit, const Exprs& point) {
   constexpr double kNudge = 1e-3;  // in scales
   const auto excess = [&](const Exprs& at) {
-    return excesses(problem, {limit}, head(at, problem.states.size()), {at.begin() + problem.state_count(), at.end()})[0];
+    return excesses(problem, {limit}, head(at, problem.states.size()),
+                    {at.begin() + problem.state_count(), at.end()})[0];
   };
   Graph graph;
   const Exprs anywhere = graph.inputs(point.size());
@@ -50,8 +52,8 @@ Exprs slopes_of(const Problem& problem, const Limit& limit, const Exprs& point) 
 
 }  // namespace
 
-// Each sweep projects v onto each half space in turn, in the metric of the inputs' weights. The nearest time comes last,
-// and so has the last word.
+// Each sweep projects v onto each half space in turn, in the metric of the inputs' weights. The nearest time comes
+// last, and so has the last word.
 Exprs Governor::operator()(const Problem& problem, const Exprs& x, const Rest& rest, Exprs v) const {
   if (responses.empty()) return v;
   Exprs offsets = about_setpoint(problem, x, rest.x);
@@ -61,14 +63,16 @@ Exprs Governor::operator()(const Problem& problem, const Exprs& x, const Rest& r
   const Exprs now = excesses(problem, limits, x, rest.u);
   std::vector<std::vector<HalfSpace>> of_limits;
   for (Index k = 0; k < std::ssize(limits); ++k)
-    of_limits.push_back(half_spaces(responses, now[k] + backoffs[k], slopes_of(problem, limits[k], joined(x, rest.u)), offsets, weights));
+    of_limits.push_back(half_spaces(responses, now[k] + backoffs[k], slopes_of(problem, limits[k], joined(x, rest.u)),
+                                    offsets, weights));
 
   for (int sweep = 0; sweep < kSweeps; ++sweep)
     for (size_t time = 0; time < responses.size(); ++time)
       for (const std::vector<HalfSpace>& spaces : of_limits) {
         const auto& [excess, normal, reach] = spaces[time];
         const Expr violation = max(excess + dot(normal, v), 0);
-        for (size_t j = 0; j < v.size(); ++j) v[j] = v[j] - violation * (normal[j] / (reach * weights[static_cast<Index>(j)]));
+        for (size_t j = 0; j < v.size(); ++j)
+          v[j] = v[j] - violation * (normal[j] / (reach * weights[static_cast<Index>(j)]));
       }
   return v;
 }

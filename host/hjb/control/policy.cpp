@@ -45,7 +45,8 @@ Problem under_policy(Problem problem, const Policy& policy) {
     state.angle = own.angle;
     state.track = own.track;
   }
-  for (int k = 0; Disturbance& disturbance : problem.disturbances) disturbance.range = policy.problem.disturbances[k++].range;
+  for (int k = 0; Disturbance& disturbance : problem.disturbances)
+    disturbance.range = policy.problem.disturbances[k++].range;
   for (int j = 0; Input& input : problem.inputs) {
     const Input& own = policy.problem.inputs[j++];
     if (!input.range.contains(own.range.low) || !input.range.contains(own.range.high))

@@ -46,7 +46,7 @@ struct Policy {
   double period = 0;                   // seconds between calls; 0 is continuous feedback
   std::optional<Estimator> estimator;  // without one, the controller is `law`
   Governor governor;
-  std::optional<StaticLaw> law;        // absent if none is stable on the models
+  std::optional<StaticLaw> law;  // absent if none is stable on the models
   DerivedRates derived_rates;
 
   Origin origin;
@@ -62,8 +62,8 @@ Program value_function(const Policy& policy);
 /// Throws InputError unless `problem` has the policy's states and inputs, in order, and its set point.
 void require_same_plant(const Problem& problem, const Policy& policy);
 
-/// `problem` as the policy drives it: with the policy's limits, set points, trims and saturation, and its ranges where `problem`
-/// has none. Also throws InputError if the policy can exceed the problem's limits.
+/// `problem` as the policy drives it: with the policy's limits, set points, trims and saturation, and its ranges where
+/// `problem` has none. Also throws InputError if the policy can exceed the problem's limits.
 Problem under_policy(Problem problem, const Policy& policy);
 
 }  // namespace hjb

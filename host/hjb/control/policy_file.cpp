@@ -133,12 +133,9 @@ Model read_model(const Json& json, const Problem& problem, int version) {
 }
 
 Json to_json(const Estimator& estimator, const Problem& problem) {
-  return {{"loads", json_rows(estimator.loads)},
-          {"biased", state_names(estimator.biased, problem)},
-          {"gain", json_rows(estimator.gain)},
-          {"gates", json_list(estimator.gates)},
-          {"patience", json_list(estimator.patience)},
-          {"domain", estimator.domain}};
+  return {{"loads", json_rows(estimator.loads)},       {"biased", state_names(estimator.biased, problem)},
+          {"gain", json_rows(estimator.gain)},         {"gates", json_list(estimator.gates)},
+          {"patience", json_list(estimator.patience)}, {"domain", estimator.domain}};
 }
 
 Estimator read_estimator(const Json& json, const Policy& policy) {
@@ -146,9 +143,11 @@ Estimator read_estimator(const Json& json, const Policy& policy) {
   if (policy.period == 0 || (!policy.model && !problem.has_dynamics()))
     throw InputError("its estimator has no period, or no model");
   const Index n = with_hidden(problem, policy.model).state_count();
-  const Index sensors = policy.model ? std::ssize(policy.model->sensors) : std::ranges::count(problem.states, true, &State::measured);
+  const Index sensors =
+      policy.model ? std::ssize(policy.model->sensors) : std::ranges::count(problem.states, true, &State::measured);
   Estimator estimator{read_rows(json.at("loads"), n), read_states(json.at("biased"), problem)};
-  estimator.gain = matrix_from_json(json.at("gain"), n + estimator.loads.cols() + std::ssize(estimator.biased), sensors);
+  estimator.gain =
+      matrix_from_json(json.at("gain"), n + estimator.loads.cols() + std::ssize(estimator.biased), sensors);
   estimator.gates = read_list(json.at("gates"), sensors);
   estimator.patience = read_times(json.at("patience"), sensors);
   estimator.domain = read_list(Json::array({json.at("domain")}), 1)[0];
@@ -164,7 +163,8 @@ Json to_json(const Governor& governor) {
 Governor read_governor(const Json& json, const Problem& problem) {
   const Index size = problem.state_count() + problem.input_count();
   Governor governor{{}, read_list(json.at("backoffs"), std::ssize(state_limits(problem)))};
-  for (const Json& response : json.at("responses")) governor.responses.push_back(matrix_from_json(response, size, size));
+  for (const Json& response : json.at("responses"))
+    governor.responses.push_back(matrix_from_json(response, size, size));
   return governor;
 }
 
@@ -190,7 +190,6 @@ void read_derived_rates(const Json& json, Policy& policy) {
     if (const int i = problem.find_state(name); i < 0 || problem.states[i].rate_of.empty() ||
                                                 policy.derived_rates.period <= 0 || policy.derived_rates.half_width < 1)
       throw InputError(text("'{}' cannot be a derived rate", name));
-
 }
 
 Policy read_policy(const Json& json, int version) {
@@ -202,7 +201,8 @@ Policy read_policy(const Json& json, int version) {
     throw InputError("a range or a trim is missing");
 
   if (json.contains("model")) policy.model = read_model(json["model"], problem, version);
-  policy.actor = read_expansion(json.at("actor"), problem.input_count(), nominal_symbols(with_hidden(problem, policy.model)));
+  policy.actor =
+      read_expansion(json.at("actor"), problem.input_count(), nominal_symbols(with_hidden(problem, policy.model)));
   policy.critic = read_expansion(json.at("critic"), 1, symbols(problem, constants(problem.setpoint())));
   if (json.contains("derived_rates")) read_derived_rates(json, policy);
   if (version == 1) {
@@ -211,7 +211,8 @@ Policy read_policy(const Json& json, int version) {
   } else {
     policy.period = read_times(Json::array({json.at("period").get<double>()}), 1)[0];
     if (json.contains("estimator")) policy.estimator = read_estimator(json["estimator"], policy);
-    if (json.contains("governor")) policy.governor = read_governor(json["governor"], with_hidden(problem, policy.model));
+    if (json.contains("governor"))
+      policy.governor = read_governor(json["governor"], with_hidden(problem, policy.model));
     if (json.contains("law") || !policy.estimator) policy.law = read_law(json.at("law"), json["actor"], problem);
   }
 
@@ -267,8 +268,8 @@ Policy parse_policy(std::string_view content, std::string_view source) {
     throw damaged(error);
   }
   if (version < kPolicyFormat) throw damaged(InputError(text("there is no format version {}", version)));
-  throw InputError(text("{} has format version {}, from a newer hjb; this one reads up to version {}: upgrade hjb", source,
-                        version, kPolicyFormat));
+  throw InputError(text("{} has format version {}, from a newer hjb; this one reads up to version {}: upgrade hjb",
+                        source, version, kPolicyFormat));
 }
 
 Policy load_policy(const Path& path) { return parse_policy(read_file(path, limits::kPolicyBytes), path.string()); }

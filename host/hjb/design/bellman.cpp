@@ -100,7 +100,8 @@ Vector BellmanSystem::residual(const Vector& theta, Index count) {
 
 Vector BellmanSystem::solve(const Matrix& system) {
   if (!system.allFinite())
-    throw FailedCheck({Cause::singular_system, "", "policy iteration diverged, or a formula is not finite within the ranges",
+    throw FailedCheck({Cause::singular_system, "",
+                       "policy iteration diverged, or a formula is not finite within the ranges",
                        "Narrow the ranges, or lower the degree"});
   const bool definite = weighting_ == Weighting::least_squares || weighting_ == Weighting::relative;
   const Matrix a = system.leftCols(unknowns_);
@@ -114,10 +115,11 @@ Vector BellmanSystem::solve(const Matrix& system) {
     regular = answer && scale.cwiseProduct(*answer).norm() < kLargestCondition;
   }
   if (!regular)
-    throw FailedCheck({Cause::singular_system, "",
-                       text("the system of {} unknowns is singular on these {} samples: some basis terms repeat each other there",
-                            unknowns_, samples_.count),
-                       "Remove repeated terms, lower the degree, or record more varied data"});
+    throw FailedCheck(
+        {Cause::singular_system, "",
+         text("the system of {} unknowns is singular on these {} samples: some basis terms repeat each other there",
+              unknowns_, samples_.count),
+         "Remove repeated terms, lower the degree, or record more varied data"});
   return *theta;
 }
 

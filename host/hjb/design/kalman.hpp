@@ -18,8 +18,9 @@ struct FilterTuning {
 /// hold. `settling` is the loop's slowest time constant.
 Estimator design_estimator(const Plant& plant, double period, double settling, const FilterTuning& tuning);
 
-/// The estimator on `plant` with which the actor does best in the trials of the first `models` models, noise and margins included.
-Estimator tune_estimator(const Trials& trials, size_t models, const Plant& plant, const RegulatedPlant& design, const Expansion& actor, const Governor& governor,
-                         double period, const Progress& progress);
+/// The estimator on `plant` with which the actor does best in the trials of the first `models` models, noise and
+/// margins included.
+Estimator tune_estimator(const Trials& trials, size_t models, const Plant& plant, const RegulatedPlant& design,
+                         const Expansion& actor, const Governor& governor, double period, const Progress& progress);
 
 }  // namespace hjb

@@ -69,10 +69,12 @@ Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, In
 }
 
 TrainedActor iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
-                         const Samples& samples, Weighting weighting, const std::string& method, int max_iterations) {
+                            const Samples& samples, Weighting weighting, const std::string& method,
+                            int max_iterations) {
   const Index unknowns = approximation.unknowns(problem), critic_size = approximation.critic.size();
   if (samples.count < unknowns)
-    throw FailedCheck({Cause::too_few_rows, "", text("too few samples: {} cannot determine {} weights", samples.count, unknowns),
+    throw FailedCheck({Cause::too_few_rows, "",
+                       text("too few samples: {} cannot determine {} weights", samples.count, unknowns),
                        "Record more rows, or lower the degree"});
   require_room(context.backend, unknowns);
   TrainedActor result{method};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "hjb/design/bellman.hpp"
-#include "hjb/design/trained_actor.hpp"
 #include "hjb/design/simulated.hpp"
+#include "hjb/design/trained_actor.hpp"
 #include "hjb/identify/windows.hpp"
 
 namespace hjb {
@@ -24,6 +24,6 @@ Samples simulate_samples(Backend& backend, const SimulatedSamples& simulated, In
 /// `method` names the result. Throws Refusal if there are too few samples or a system is singular, and
 /// MachineError, before it allocates, if the system cannot fit.
 TrainedActor iterate_policy(const Context& context, const Problem& problem, const Approximation& approximation,
-                         const Samples& samples, Weighting weighting, const std::string& method, int max_iterations);
+                            const Samples& samples, Weighting weighting, const std::string& method, int max_iterations);
 
 }  // namespace hjb

@@ -136,12 +136,15 @@ Basis actor_basis(const Problem& problem, int degree) {
   }
   std::ranges::move(cosines, std::back_inserter(basis.factors));
   for (const Input& input : problem.inputs)
-    if (input.rate_limit) basis.factors.push_back(offset_formula(input.name, *input.trim, input_scales(problem)[&input - problem.inputs.data()]));
+    if (input.rate_limit)
+      basis.factors.push_back(
+          offset_formula(input.name, *input.trim, input_scales(problem)[&input - problem.inputs.data()]));
 
   // The set points only shape the law: a term of them alone would not vanish at rest.
   const auto moving = static_cast<int>(basis.factors.size());
   for (const int i : problem.tracked())
-    basis.factors.push_back(offset_formula(setpoint_name(problem, i), problem.states[i].setpoint, problem.states[i].box()));
+    basis.factors.push_back(
+        offset_formula(setpoint_name(problem, i), problem.states[i].setpoint, problem.states[i].box()));
   for (int order = 1; order <= degree; ++order)
     for (Term& term : monomials(static_cast<int>(basis.factors.size()), order))
       if (term.front() < moving) basis.terms.push_back(std::move(term));

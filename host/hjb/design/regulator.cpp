@@ -13,7 +13,9 @@ constexpr double kNearlyContinuous = 0.3, kLongestTrainingPeriod = 0.15;
 constexpr double kUnseenShare = 0.01;  // of the largest state's cost, for a state whose motion the cost cannot see
 constexpr int kDoublings = 50;
 
-Matrix steering(const Matrix& b, const Vector& weights) { return b * weights.cwiseInverse().asDiagonal() * b.transpose(); }
+Matrix steering(const Matrix& b, const Vector& weights) {
+  return b * weights.cwiseInverse().asDiagonal() * b.transpose();
+}
 
 std::optional<Lqr> design_lqr(const RegulatedPlant& plant, const Matrix& q) {
   const Vector r = plant.problem.input_weights();
@@ -43,9 +45,10 @@ std::optional<Lqr> design_lqr(const RegulatedPlant& plant, const Matrix& q) {
     p.diagonal().head(plant.own_states).maxCoeff(&worst);
   }
   const std::string& name = plant.problem.states[worst].name;
-  throw FailedCheck({Cause::not_stabilisable, name,
-                     text("the plant cannot be stabilised: '{}' has a motion that does not die away and that no input acts on", name),
-                     "Check that the problem lists every input, and add one that acts on it"});
+  throw FailedCheck(
+      {Cause::not_stabilisable, name,
+       text("the plant cannot be stabilised: '{}' has a motion that does not die away and that no input acts on", name),
+       "Check that the problem lists every input, and add one that acts on it"});
 }
 
 void design_or_refuse(RegulatedPlant& plant) {
@@ -68,7 +71,8 @@ void cost_unseen_motion(RegulatedPlant& plant) {
   if (!fuller || -plant.growth_under(fuller->gain) < 30 * plant.slowest_rate()) return;
   for (const int i : unnamed) {
     const State& state = plant.problem.states[i];
-    plant.problem.cost.state = text("{} + {}*({})^2", plant.problem.cost.state, small, offset_formula(state.name, state.setpoint, state.box()));
+    plant.problem.cost.state = text("{} + {}*({})^2", plant.problem.cost.state, small,
+                                    offset_formula(state.name, state.setpoint, state.box()));
     plant.unseen.push_back(state.name);
   }
   design_or_refuse(plant);
@@ -124,8 +128,9 @@ RegulatedPlant regulate(const Plant& plant, double period, double caution) {
 std::optional<Matrix> cost_of_gain(const Plant& plant, const Matrix& gain) {
   const Matrix closed = plant.linear.a + plant.linear.b * gain;
   if (growth_rate(closed) >= 0) return {};
-  return solve_riccati(closed, 0 * closed,
-                       cost_curvature(plant.problem) + gain.transpose() * plant.problem.input_weights().asDiagonal() * gain);
+  return solve_riccati(
+      closed, 0 * closed,
+      cost_curvature(plant.problem) + gain.transpose() * plant.problem.input_weights().asDiagonal() * gain);
 }
 
 // With the offset c = v - K z held, (z, c) is a linear system, whose powers give z and u - rest = K z + c at each time.
@@ -154,7 +159,8 @@ Governor design_governor(const RegulatedPlant& plant) {
     for (; steps < wanted; ++steps) power = one_step * power;
     Matrix response = to_input * power * to_offset;
     response.topLeftCorner(n, n) -= Matrix::Identity(n, n);
-    governor.responses.insert(governor.responses.begin(), units.asDiagonal() * response * units.cwiseInverse().asDiagonal());
+    governor.responses.insert(governor.responses.begin(),
+                              units.asDiagonal() * response * units.cwiseInverse().asDiagonal());
   }
   return governor;
 }

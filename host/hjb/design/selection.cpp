@@ -15,7 +15,8 @@ constexpr double kLargestChosen = 400;     // unknowns, at a degree that nobody 
 constexpr Index kLongestDirect = 200'000;  // rows or samples that an unasked direct method looks at
 constexpr Index kSiftingStarts = 128, kEvaluationStarts = 1024;
 constexpr double kStepsPerRate = 4;  // finer than the refinement's, whose integration errors an actor could exploit
-constexpr double kSampledModelGain = 0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
+constexpr double kSampledModelGain =
+    0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
 constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
 
 double unknowns_at(const Problem& problem, int degree) {
@@ -49,12 +50,16 @@ class Trainer {
 
   Selection run() {
     const std::string& method = options_.method;
-    const bool has_samples = plant_.step == 0 && problem_.disturbances.empty() && (fit_ != nullptr || is_affine(plant_));
+    const bool has_samples =
+        plant_.step == 0 && problem_.disturbances.empty() && (fit_ != nullptr || is_affine(plant_));
     if (!has_samples && options_.is_off_policy())
-      throw InputError(text("--method {} needs dynamics that are affine in the inputs, every state in long enough runs, "
-                            "and no disturbance: use the default method", method));
+      throw InputError(
+          text("--method {} needs dynamics that are affine in the inputs, every state in long enough runs, "
+               "and no disturbance: use the default method",
+               method));
     // Equation (37) knows of one set point, and of no rate limit.
-    const bool suits_job = problem_.tracked().empty() && !problem_.has_rate_limit() && plant_.rest == problem_.setpoint();
+    const bool suits_job =
+        problem_.tracked().empty() && !problem_.has_rate_limit() && plant_.rest == problem_.setpoint();
 
     enter({"lqr", lqr_actor(plant_)});
     if (method == "paper") enter(paper());
@@ -113,9 +118,9 @@ class Trainer {
     const Approximation approximation = make_approximation(plant_, degree);
     const WindowShape shape = direct_windows(fit_ ? fit_->shape.steps : 0);
     TrainedActor result = iterate_policy(context_, problem_, approximation,
-                                      fit_ ? logged(shape, approximation) : simulated(approximation),
-                                      fit_ ? Weighting::even_odd : Weighting::relative, "direct",
-                                      problem_.solver.max_iterations.value_or(kDirectIterations));
+                                         fit_ ? logged(shape, approximation) : simulated(approximation),
+                                         fit_ ? Weighting::even_odd : Weighting::relative, "direct",
+                                         problem_.solver.max_iterations.value_or(kDirectIterations));
     if (result.converged) return result;
     // An iteration that wanders can still pass through a good policy.
     TrainingLoop loop(context_, plant_, approximation.actor);
@@ -157,12 +162,13 @@ class Trainer {
     double worthwhile = plant_.step > 0 ? kSampledModelGain : kWorthwhileGain;
     if (fit_) worthwhile = std::max(worthwhile, std::pow(fit_->errors.mean(), 2) / 4);
     Vector previous = candidates_[0].costs;
-    refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile, [&](const TrainedActor& stage) {
-      enter(stage);
-      const double gain = -excess(candidates_.back().costs, previous);
-      previous = candidates_.back().costs;
-      return options_.degree > 0 || gain > worthwhile;
-    });
+    refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile,
+           [&](const TrainedActor& stage) {
+             enter(stage);
+             const double gain = -excess(candidates_.back().costs, previous);
+             previous = candidates_.back().costs;
+             return options_.degree > 0 || gain > worthwhile;
+           });
   }
 
   const Context& context_;
@@ -177,7 +183,8 @@ class Trainer {
 
 }  // namespace
 
-Selection train_actors(const Context& context, const RegulatedPlant& plant, const SparseFit* fit, const TrainingOptions& options) {
+Selection train_actors(const Context& context, const RegulatedPlant& plant, const SparseFit* fit,
+                       const TrainingOptions& options) {
   return Trainer(context, plant, fit, options).run();
 }
 

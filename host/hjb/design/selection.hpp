@@ -28,7 +28,8 @@ struct Selection {
 };
 
 /// `fit` is null unless the plant is its model.
-Selection train_actors(const Context& context, const RegulatedPlant& plant, const SparseFit* fit, const TrainingOptions& options);
+Selection train_actors(const Context& context, const RegulatedPlant& plant, const SparseFit* fit,
+                       const TrainingOptions& options);
 
 /// The step of Runge-Kutta that is short enough for the regulator's runs.
 double integration_step(const Context& context, const RegulatedPlant& plant, std::uint64_t seed);

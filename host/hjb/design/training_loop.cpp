@@ -19,7 +19,8 @@ constexpr double kHiddenSize = 0.2;  // of a hidden state's range, at the start 
 // A plant too stiff to follow to its horizon is followed for a while, and counts as settling if its cost to go has
 // fallen.
 constexpr double kMostSteps = 20'000, kStiffSteps = 4000;
-constexpr double kNegligibleTail = 1e-3;       // a run ends when the regulator's cost to go is this share of its cost so far,
+constexpr double kNegligibleTail =
+    1e-3;                               // a run ends when the regulator's cost to go is this share of its cost so far,
 constexpr double kSettledLate = 1e-2;   // or at the horizon, where this share still counts
 constexpr double kLeastFall = 0.25;     // of that cost to go, since a run that circles piles up cost too
 constexpr double kSteepest = 30;        // gradient of a run's log cost, per scale, that still gets its full weight
@@ -58,7 +59,9 @@ struct Step {
     return saturated(plant.problem, v, conditions.rest.u);
   }
 
-  Exprs scaled(const Exprs& x) const { return scaled_state(plant.problem, about_setpoint(plant.problem, x, conditions.rest.x)); }
+  Exprs scaled(const Exprs& x) const {
+    return scaled_state(plant.problem, about_setpoint(plant.problem, x, conditions.rest.x));
+  }
 
   /// The regulator's cost to go, which stands for the rest of a settled run.
   Expr tail_cost(const Exprs& x) const { return dot(scaled(x), times(plant.lqr.p, scaled(x))); }
@@ -114,12 +117,15 @@ Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Basis& actor) {
   const Exprs carried = graph.inputs(step.carried());
   const Actuation actuation = step.act(step.loop.x, actor);
   Visit visit{step.features, step.v, {}, {carried.end() - std::ssize(step.applied), carried.end()}};
-  if (plant.period == 0) visit.slope = gradient(dot(carried, plant.rates(step.loop.x, actuation.u)) + actuation.cost, step.v);
-  for (int j = 0; j < plant.input_count(); ++j) visit.trim.push_back(inside_limits(plant.problem.inputs[j], step.conditions.rest.u[j]));
+  if (plant.period == 0)
+    visit.slope = gradient(dot(carried, plant.rates(step.loop.x, actuation.u)) + actuation.cost, step.v);
+  for (int j = 0; j < plant.input_count(); ++j)
+    visit.trim.push_back(inside_limits(plant.problem.inputs[j], step.conditions.rest.u[j]));
   return visit;
 }
 
-TrainingLoop::TrainingLoop(const Context& context, const RegulatedPlant& plant, const Basis& actor, double steps_per_rate)
+TrainingLoop::TrainingLoop(const Context& context, const RegulatedPlant& plant, const Basis& actor,
+                           double steps_per_rate)
     : context_(context), plant_(plant) {
   // A stiff plant gets longer steps, as far as they stay stable.
   const double fastest = plant.fastest_rate();
@@ -241,16 +247,19 @@ Starts draw_starts(const RegulatedPlant& plant, Draws draws, Index count) {
   const Index n = plant.state_count();
   const Index hidden = n - plant.own_states;
   Starts starts{draw_states(problem, draws, count)};
-  starts.x.rightCols(hidden) = (kHiddenSize * starts.x.rightCols(hidden)).rowwise() + plant.rest.tail(hidden).transpose();
+  starts.x.rightCols(hidden) =
+      (kHiddenSize * starts.x.rightCols(hidden)).rowwise() + plant.rest.tail(hidden).transpose();
   const std::vector<int> tracked = problem.tracked();
   if (tracked.empty()) return starts;
 
   const RestSolver solver(plant);
   const auto draw_setpoints = [&](std::uint64_t seed) {
-    return Matrix::NullaryExpr(count, std::ssize(tracked), [&](Index run, Index k) {
-      const Range range = *problem.states[tracked[k]].track;
-      return std::lerp(range.low, range.high, (1 + uniform(seed, draws.first + run, k)) / 2);
-    }).eval();
+    return Matrix::NullaryExpr(count, std::ssize(tracked),
+                               [&](Index run, Index k) {
+                                 const Range range = *problem.states[tracked[k]].track;
+                                 return std::lerp(range.low, range.high, (1 + uniform(seed, draws.first + run, k)) / 2);
+                               })
+        .eval();
   };
   starts.setpoints = draw_setpoints(draws.seed + 1);
   starts.rest = solver.find_all(starts.setpoints);

@@ -70,10 +70,12 @@ class TrainingLoop {
 /// `count` states, uniform over the ranges shrunk towards the set point by `size`.
 Matrix draw_states(const Problem& problem, Draws draws, Index count, double size = 1);
 
-/// Uniform states, with any hidden ones nearer to rest. Where states are tracked, three in four are changes of set point.
+/// Uniform states, with any hidden ones nearer to rest. Where states are tracked, three in four are changes of set
+/// point.
 Starts draw_starts(const RegulatedPlant& plant, Draws draws, Index count);
 
-/// Uniform starts seldom lie near the set point, where a controller spends its life, so a quarter of these are closer in.
+/// Uniform starts seldom lie near the set point, where a controller spends its life, so a quarter of these are closer
+/// in.
 Starts training_starts(const RegulatedPlant& plant, Draws draws, Index count);
 
 /// The share of runs that settled.

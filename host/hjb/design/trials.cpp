@@ -12,9 +12,11 @@ namespace {
 constexpr double kGainMargin = 4.0 / 3, kReducedGainMargin = 1.1;
 constexpr double kFittedRows = 2;  // a logger can put a column a row or two out of step
 constexpr double kDeadTimeShare = 0.1;
-constexpr double kUnstableDelay = 0.1;  // the most delay that is asked for, in the time that the plant takes to grow by e
+constexpr double kUnstableDelay =
+    0.1;  // the most delay that is asked for, in the time that the plant takes to grow by e
 // A run lasts so many of the loop's slowest and fastest time constants, periods, and dead times.
 constexpr double kSlowestSpans = 20, kFastestSpans = 200, kPeriods = 100, kDeadTimes = 12;
+constexpr double kBias = 0.015;             // in scales
 constexpr double kNear = 0.05, kFar = 0.6;  // of the ranges
 // A load takes this share of an input's scale, or less if it would take much of the room to a limit, or push the plant
 // far under the regulator alone.
@@ -24,10 +26,12 @@ constexpr double kLeastLoad = 0.004, kLoadRows = 1000;
 
 double choose_load_size(const RegulatedPlant& design) {
   const Vector scales = input_scales(design.problem);
-  const Matrix steady = solve_least_squares(design.linear.a + design.linear.b * design.lqr.gain, design.linear.b * scales.asDiagonal());
+  const Matrix steady =
+      solve_least_squares(design.linear.a + design.linear.b * design.lqr.gain, design.linear.b * scales.asDiagonal());
   double size = std::min(kLoadSize, kLoadDeviation / steady.topRows(design.own_states).cwiseAbs().maxCoeff());
   for (int j = 0; const Input& input : design.problem.inputs)
-    size = std::min(size, kLoadRoom * std::min(*input.trim - input.range.low, input.range.high - *input.trim) / scales[j++]);
+    size = std::min(size,
+                    kLoadRoom * std::min(*input.trim - input.range.low, input.range.high - *input.trim) / scales[j++]);
   return size;
 }
 
@@ -45,7 +49,8 @@ std::pair<Vector, RestPoint> reachable(const Plant& plant, const RestSolver& sol
     Vector setpoints(shares.size());
     for (Index k = 0; const int i : problem.tracked()) {
       const State& state = problem.states[i];
-      setpoints[k] = std::lerp(state.setpoint, shares[k] < 0 ? state.track->low : state.track->high, std::abs(shares[k]));
+      setpoints[k] =
+          std::lerp(state.setpoint, shares[k] < 0 ? state.track->low : state.track->high, std::abs(shares[k]));
       ++k;
     }
     RestPoint rest = solver.find(setpoints);
@@ -58,7 +63,8 @@ Vector alternating(Index size, Index block) {
   return Vector::NullaryExpr(size, [&](Index k) { return k / block % 2 == 0 ? 1.0 : -1.0; });
 }
 
-/// A step of the loads that the logs showed, one the other way with the disturbances, and one at the inputs.
+/// A step of the loads that the logs showed, one the other way with the disturbances, and one at an input while the
+/// sensors that may have a bias gain one.
 std::vector<Scenario> load_steps(const Plant& plant, double size) {
   const Problem& problem = plant.problem;
   const Index m = plant.input_count();
@@ -74,6 +80,9 @@ std::vector<Scenario> load_steps(const Plant& plant, double size) {
     steps[1].disturbances[k++] += disturbance.range->width() / 4;
     steps[1].push.setZero();
   }
+  const std::vector<int> held = solver.held();
+  for (const int i : plant.sensors)
+    if (std::ranges::count(held, i) == 0) steps[2].biases[i] = kBias * problem.states[i].box();
   for (Scenario& step : steps) step.rest = solver.find(step.setpoints, step.disturbances, step.push);
   std::erase_if(steps, [&](const Scenario& step) { return !can_hold(problem, step.rest.u); });
   return steps;
@@ -81,8 +90,11 @@ std::vector<Scenario> load_steps(const Plant& plant, double size) {
 
 std::vector<Scenario> nominal_scenarios(const Plant& plant, bool has_estimator, double load_size) {
   const Scenario::Kind near_state = Scenario::Kind::near_state;
-  const auto state = [&](Index number, double size) { return Vector(draw_states(plant.problem, {0, number}, 1, size).row(0).head(plant.visible)); };
-  std::vector<Scenario> scenarios{from_state(plant, plant.rest.head(plant.visible), Scenario::Kind::noise), from_state(plant, state(0, kNear), near_state)};
+  const auto state = [&](Index number, double size) {
+    return Vector(draw_states(plant.problem, {0, number}, 1, size).row(0).head(plant.visible));
+  };
+  std::vector<Scenario> scenarios{from_state(plant, plant.rest.head(plant.visible), Scenario::Kind::noise),
+                                  from_state(plant, state(0, kNear), near_state)};
   if (has_estimator) std::ranges::move(load_steps(plant, load_size), std::back_inserter(scenarios));
   if (const Index tracked = std::ssize(plant.problem.tracked()); tracked > 0) {
     const Vector up = Vector::Ones(tracked);
@@ -92,20 +104,23 @@ std::vector<Scenario> nominal_scenarios(const Plant& plant, bool has_estimator, 
   }
   // Eight runs under each of four variations fill the lanes of one batch.
   for (Index number = 1; scenarios.size() < 8; ++number)
-    scenarios.push_back(has_estimator && number > 1 ? from_state(plant, state(number, kFar)) : from_state(plant, state(number, kNear), near_state));
+    scenarios.push_back(has_estimator && number > 1 ? from_state(plant, state(number, kFar))
+                                                    : from_state(plant, state(number, kNear), near_state));
   return scenarios;
 }
 
 }  // namespace
 
 double open_loop_growth(const Plant& plant) {
-  return plant.step > 0 ? std::log(spectral_radius(plant.sampled(plant.step).a)) / plant.step : growth_rate(plant.linear.a);
+  return plant.step > 0 ? std::log(spectral_radius(plant.sampled(plant.step).a)) / plant.step
+                        : growth_rate(plant.linear.a);
 }
 
 RequiredMargins required_margins(const Plant& plant, double period, bool is_reduced) {
   if (period == 0) return {is_reduced ? kReducedGainMargin : kGainMargin, 0};
   const double dead_time = plant.delays.inputs.head(plant.input_count()).maxCoeff() + plant.delays.sensors.maxCoeff();
-  const double rows = std::round((plant.is_fitted ? kFittedRows : 1) * std::max(1.0, plant.step / period) + kDeadTimeShare * dead_time / period);
+  const double rows = std::round((plant.is_fitted ? kFittedRows : 1) * std::max(1.0, plant.step / period) +
+                                 kDeadTimeShare * dead_time / period);
   const double delay = std::min(rows * period, kUnstableDelay / std::max(open_loop_growth(plant), 1e-300));
   return is_reduced ? RequiredMargins{kReducedGainMargin, delay / 4} : RequiredMargins{kGainMargin, delay};
 }
@@ -129,7 +144,8 @@ Loads loads_of(const Plant& plant) {
     const Vector typical = load * std::sqrt(seconds);
     const RestPoint moved = solver.find(setpoints, {}, kSmall * typical);
     const double size = std::hypot((moved.u - nominal.u).cwiseQuotient(scales).norm(),
-                                   (moved.x - nominal.x).cwiseQuotient(problem.box()).head(plant.visible).norm()) / kSmall;
+                                   (moved.x - nominal.x).cwiseQuotient(problem.box()).head(plant.visible).norm()) /
+                        kSmall;
     if (size < kLeastLoad) continue;
     add(typical / size);
     loads.drift = std::max(loads.drift, size * size / seconds);
@@ -141,7 +157,13 @@ Loads loads_of(const Plant& plant) {
 Scenario from_state(const Plant& plant, const Vector& x, Scenario::Kind kind) {
   const Problem& problem = plant.problem;
   const RestPoint rest{plant.rest, problem.trim()};
-  Scenario scenario{kind, rest, rest, problem.setpoint()(problem.tracked()), problem.nominal_disturbances(), Vector::Zero(plant.state_count())};
+  Scenario scenario{kind,
+                    rest,
+                    rest,
+                    problem.setpoint()(problem.tracked()),
+                    problem.nominal_disturbances(),
+                    Vector::Zero(plant.state_count()),
+                    Vector::Zero(plant.visible)};
   scenario.start.x.head(x.size()) = x;
   return scenario;
 }
@@ -158,21 +180,25 @@ Trials::Trials(const RegulatedPlant& design, std::vector<Trial> models, double p
                RequiredMargins margins)
     : models_(std::move(models)), margins_(margins), load_size_(choose_load_size(design)) {
   const Delays& delays = models_[0].plant.delays;
-  plan_ = {.duration = std::max({kSlowestSpans / design.slowest_rate(), kFastestSpans / design.fastest_rate(), kPeriods * period}) +
+  plan_ = {.duration = std::max({kSlowestSpans / design.slowest_rate(), kFastestSpans / design.fastest_rate(),
+                                 kPeriods * period}) +
                        kDeadTimes * (delays.inputs.maxCoeff() + delays.sensors.maxCoeff()),
            .step = step,
            .allows_offset = !has_estimator};
 
-  const auto nominal = in_parallel(models_.size(), [&](size_t k) { return nominal_scenarios(models_[k].plant, has_estimator, load_size_); });
+  const auto nominal = in_parallel(
+      models_.size(), [&](size_t k) { return nominal_scenarios(models_[k].plant, has_estimator, load_size_); });
   for (size_t k = 0; Trial& trial : models_) {
-    for (const auto& [gain, delay] : {std::pair(1.0, 0.0), {margins.gain, 0.0}, {1 / margins.gain, 0.0}, {1.0, margins.delay}})
+    for (const auto& [gain, delay] :
+         {std::pair(1.0, 0.0), {margins.gain, 0.0}, {1 / margins.gain, 0.0}, {1.0, margins.delay}})
       for (Scenario scenario : nominal[k]) {
         // A long move saturates the inputs, so a weaker actuator is asked to make it with half the margin.
         scenario.gain = scenario.kind == Scenario::Kind::setpoint_change ? std::sqrt(gain) : gain;
         scenario.delay = delay;
         const Vector trim = trial.plant.problem.trim();
         scenario.rest.u = trim + (scenario.rest.u - trim) / scenario.gain;
-        if (can_hold(trial.plant.problem, scenario.rest.u)) trial.scenarios.push_back(std::move(scenario));
+        if (scenario.is_nominal() || can_hold(trial.plant.problem, scenario.rest.u))
+          trial.scenarios.push_back(std::move(scenario));
       }
     ++k;
   }

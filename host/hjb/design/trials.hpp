@@ -13,8 +13,8 @@ struct RequiredMargins {
   double delay = 0;  // seconds
 };
 
-/// A gain of 4/3, and a delay of two periods (one if declared) and a tenth of the dead time. An unstable plant may not allow so much of any
-/// controller; `is_reduced` then gives smaller ones.
+/// A gain of 4/3, and a delay of two periods (one if declared) and a tenth of the dead time. An unstable plant may not
+/// allow so much of any controller; `is_reduced` then gives smaller ones.
 RequiredMargins required_margins(const Plant& plant, double period, bool is_reduced = false);
 
 /// How fast the plant runs away by itself, in 1/s; not positive if it is stable.

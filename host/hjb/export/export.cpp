@@ -72,7 +72,8 @@ void describe_signals(const Policy& policy, Lines& lines) {
     describe(disturbance, text("a disturbance, range [{:g}, {:g}]", disturbance.range->low, disturbance.range->high));
   if (!problem.tracked().empty()) lines.emplace_back("The set points, in order:");
   for (const State& state : problem.states)
-    if (state.track) lines.push_back(text("  {:{}}  clamped to [{}, {}]", state.name, width, state.track->low, state.track->high));
+    if (state.track)
+      lines.push_back(text("  {:{}}  clamped to [{}, {}]", state.name, width, state.track->low, state.track->high));
   lines.emplace_back("The inputs u, in order:");
   for (const Input& input : problem.inputs)
     describe(input, text("limits [{}, {}], trim {}{}", input.range.low, input.range.high, *input.trim,
@@ -84,9 +85,15 @@ Listing make_listing(const Policy& policy, std::string name, bool float32) {
   const Policy printed = float32 ? rescaled_for_float32(policy) : policy;
   const Precision precision = float32 ? float32_precision(problem) : Precision();
   const Controller controller = make_controller(printed, precision);
-  Listing listing{std::move(name), float32, problem.state_count(), problem.state_count() + problem.disturbance_count(),
-                  static_cast<int>(problem.tracked().size()), problem.input_count(), static_cast<int>(controller.memory),
-                  controller.period, step_program(problem, controller)};
+  Listing listing{std::move(name),
+                  float32,
+                  problem.state_count(),
+                  problem.state_count() + problem.disturbance_count(),
+                  static_cast<int>(problem.tracked().size()),
+                  problem.input_count(),
+                  static_cast<int>(controller.memory),
+                  controller.period,
+                  step_program(problem, controller)};
   if (policy.law) listing.law = guarded_controller(printed, precision);
   if (float32 && listing.law) require_accurate_law(policy, *listing.law);
   if (float32 && policy.estimator) require_accurate_step(policy, listing.step);

@@ -70,7 +70,8 @@ std::vector<double> run_in_float(const Program& program, const std::vector<doubl
 /// The largest move of each input from its trim, and its largest error in float32.
 class Comparison {
  public:
-  explicit Comparison(const Problem& problem) : inputs_(problem.inputs), swing_(inputs_.size()), error_(inputs_.size()) {}
+  explicit Comparison(const Problem& problem)
+      : inputs_(problem.inputs), swing_(inputs_.size()), error_(inputs_.size()) {}
 
   void add(const double* exact, const double* rounded) {
     for (size_t j = 0; j < inputs_.size(); ++j) {
@@ -111,7 +112,8 @@ Policy rescaled_for_float32(Policy policy) {
 void require_accurate_law(const Policy& policy, const Program& law) {
   Evaluator exact(guarded_controller(policy));
   Comparison comparison(policy.problem);
-  for (const std::vector<double>& x : trial_states(policy.problem)) comparison.add(exact(x).data(), run_in_float(law, x).data());
+  for (const std::vector<double>& x : trial_states(policy.problem))
+    comparison.add(exact(x).data(), run_in_float(law, x).data());
   comparison.require_accuracy();
 }
 
@@ -132,7 +134,8 @@ void require_accurate_step(const Policy& policy, const Program& step) {
     for (int k = 0; k < kRunSteps && simulator.distance() < plant.reach; ++k) {
       simulator.advance();
       std::vector<double> arguments(outputs.begin() + plant.input_count(), outputs.end());
-      for (const Vector& part : {Vector(simulator.readings()), setpoints, applied}) arguments.insert(arguments.end(), part.begin(), part.end());
+      for (const Vector& part : {Vector(simulator.readings()), setpoints, applied})
+        arguments.insert(arguments.end(), part.begin(), part.end());
       outputs = run_in_float(step, arguments);
       applied = simulator.inputs();
       comparison.add(applied.data(), outputs.data());

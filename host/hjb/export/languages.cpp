@@ -191,9 +191,11 @@ std::string python_pattern(Op op) {
 
 std::string python_source(const Listing& listing) {
   const Dialect python{"{}[{}]", 0, "    {} = {}", "    {} = {}", "np.inf", "np.nan", python_pattern};
-  return text(kPythonFile, listing.name, literal(python, listing.period), listing.memory, listing.readings, listing.setpoints,
-              listing.inputs, step_body(python, listing),
-              listing.law ? text(kPythonLaw, listing.name, listing.states, listing.inputs, law_body(python, *listing.law)) : "");
+  return text(kPythonFile, listing.name, literal(python, listing.period), listing.memory, listing.readings,
+              listing.setpoints, listing.inputs, step_body(python, listing),
+              listing.law
+                  ? text(kPythonLaw, listing.name, listing.states, listing.inputs, law_body(python, *listing.law))
+                  : "");
 }
 
 constexpr std::string_view kMatlabFile = R"(%
@@ -257,8 +259,9 @@ std::string matlab_pattern(Op op) {
 std::string matlab_source(const Listing& listing) {
   const Dialect matlab{"{}({})", 1, "  {} = {};", "  {} = {};", "Inf", "NaN", matlab_pattern};
   const std::string no_law = "  error('this controller needs its memory: give a second argument');\n";
-  return text(kMatlabFile, listing.name, listing.period, listing.states, listing.memory, listing.readings, listing.setpoints,
-              listing.inputs, step_body(matlab, listing), listing.law ? law_body(matlab, *listing.law) : no_law);
+  return text(kMatlabFile, listing.name, listing.period, listing.states, listing.memory, listing.readings,
+              listing.setpoints, listing.inputs, step_body(matlab, listing),
+              listing.law ? law_body(matlab, *listing.law) : no_law);
 }
 
 // The keywords of C and C++, and what <math.h> declares or, in C++, brings along.

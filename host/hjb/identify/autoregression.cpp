@@ -8,7 +8,7 @@ namespace {
 
 constexpr Index kMostRows = 6000, kMostColumns = 240;  // of a regression
 constexpr Index kRowsPerColumn = 8;
-constexpr int kLongestPast = 20;   // rows of a dense regression
+constexpr int kLongestPast = 20;  // rows of a dense regression
 constexpr int kLongestShift = 1000;
 constexpr double kChance = 12;  // in chi-square: what a few needless columns may gain
 
@@ -88,7 +88,8 @@ void add_widening_past(std::vector<Past>& regressors, Index column, int shift, i
   }
 }
 
-/// Finds how late each sensor answers each drive: the longest shift of the drive that predicts the sensor as well as any.
+/// Finds how late each sensor answers each drive: the longest shift of the drive that predicts the sensor as well as
+/// any.
 class OnsetSearch {
  public:
   OnsetSearch(const Records& records, int longest)
@@ -110,9 +111,10 @@ class OnsetSearch {
     const Vector without = cost(drive, -1, shifts);
 
     std::vector<int> found;
-    if (getenv("HJB_DEBUG")) for (auto& [k, c] : costs) fprintf(stderr, "onset %d %d %.1f\n", (int)drive, k, c[0] - without[0]);
     for (Index s = 0; s < sensors_; ++s) {
-      const auto least = [&] { return std::ranges::min_element(costs, {}, [&](const auto& entry) { return entry.second[s]; })->second[s]; };
+      const auto least = [&] {
+        return std::ranges::min_element(costs, {}, [&](const auto& entry) { return entry.second[s]; })->second[s];
+      };
       if (without[s] - least() < 10 * kChance) {
         found.push_back(-1);
         continue;
@@ -120,7 +122,8 @@ class OnsetSearch {
       // A shift that is too short loses only a little, by its longer spans, and one that is too long loses much.
       const auto latest = [&] {
         const double bar = least() + kChance + 0.002 * (without[s] - least());
-        return std::find_if(costs.rbegin(), costs.rend(), [&](const auto& entry) { return entry.second[s] <= bar; })->first;
+        return std::find_if(costs.rbegin(), costs.rend(), [&](const auto& entry) { return entry.second[s] <= bar; })
+            ->first;
       };
       for (int stride = (latest() + 5) / 6; stride > 0; stride /= 2) at(std::min(longest_, latest() + stride));
       found.push_back(latest());
@@ -135,7 +138,8 @@ class OnsetSearch {
     for (Index s = 0; s < sensors_; ++s) add_widening_past(regressors, s, 0, spans_);
     for (Index j = 0; j < drives_; ++j)
       if (j != drive || shift >= 0) add_widening_past(regressors, sensors_ + j, j == drive ? shift : shifts[j], spans_);
-    return static_cast<double>(regressions_.rows()) * squared_errors(regressions_.gram(regressors, sensors_), sensors_).array().log();
+    return static_cast<double>(regressions_.rows()) *
+           squared_errors(regressions_.gram(regressors, sensors_), sensors_).array().log();
   }
 
   Index sensors_, drives_;
@@ -183,7 +187,8 @@ std::vector<Realisation> realise(const PulseResponse& response, Index highest, i
     const Vector roots = values.head(order).cwiseSqrt();
     const Matrix left = u.leftCols(order) * roots.cwiseInverse().asDiagonal();
     const Matrix right = v.leftCols(order) * roots.cwiseInverse().asDiagonal();
-    const Matrix d = left.transpose() * hankel.bottomRows(blocks * sensors) * right / discount - Matrix::Identity(order, order);
+    const Matrix d =
+        left.transpose() * hankel.bottomRows(blocks * sensors) * right / discount - Matrix::Identity(order, order);
     const Matrix to_one_row = sum_of_powers(d, 1.0 / factor);
     models.push_back({to_one_row * d, to_one_row * left.transpose() * hankel.topLeftCorner(blocks * sensors, drives),
                       sizes.asDiagonal() * hankel.topRows(sensors) * right});
@@ -195,20 +200,22 @@ std::vector<Realisation> realise(const PulseResponse& response, Index highest, i
 PulseResponse regressed_response(const Records& records, int length) {
   const Index sensors = records.readings.cols();
   const Index signals = sensors + records.drives.cols();
-  const int past = static_cast<int>(std::min(
-      {Index{kLongestPast}, (records.typical_run() + 1) / 4, std::min(kMostColumns, records.rows() / kRowsPerColumn) / signals}));
+  const int past = static_cast<int>(std::min({Index{kLongestPast}, (records.typical_run() + 1) / 4,
+                                              std::min(kMostColumns, records.rows() / kRowsPerColumn) / signals}));
   if (past < 1) return {};
   std::vector<Past> regressors;
   for (int lag = 1; lag <= past; ++lag)
     for (Index column = 0; column < signals; ++column) regressors.push_back({column, lag, lag});
   const Regressions regressions(side_by_side(records.readings, records.drives), records.runs, past);
-  const Matrix weights = regress_last(regressions.gram(regressors, sensors), sensors).bottomRows(past * signals).transpose();
+  const Matrix weights =
+      regress_last(regressions.gram(regressors, sensors), sensors).bottomRows(past * signals).transpose();
 
   PulseResponse response;
   for (int k = 0; k < length; ++k) {
     Matrix now = Matrix::Zero(sensors, signals - sensors);
     if (k < past) now = weights.middleCols(k * signals + sensors, signals - sensors);
-    for (int lag = 1; lag <= std::min(k, past); ++lag) now += weights.middleCols((lag - 1) * signals, sensors) * response[k - lag];
+    for (int lag = 1; lag <= std::min(k, past); ++lag)
+      now += weights.middleCols((lag - 1) * signals, sensors) * response[k - lag];
     response.push_back(now);
   }
   return response;
@@ -225,8 +232,10 @@ std::vector<int> time_scales(int motion_rows, int length) {
 
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) {
   const auto with_stated = [&](Shifts shifts) {
-    for (size_t j = 0; j < shifts.drives.size(); ++j) shifts.drives[j] = stated.drives[j] >= 0 ? stated.drives[j] : shifts.drives[j];
-    for (size_t s = 0; s < shifts.sensors.size(); ++s) shifts.sensors[s] = stated.sensors[s] >= 0 ? stated.sensors[s] : shifts.sensors[s];
+    for (size_t j = 0; j < shifts.drives.size(); ++j)
+      shifts.drives[j] = stated.drives[j] >= 0 ? stated.drives[j] : shifts.drives[j];
+    for (size_t s = 0; s < shifts.sensors.size(); ++s)
+      shifts.sensors[s] = stated.sensors[s] >= 0 ? stated.sensors[s] : shifts.sensors[s];
     return shifts;
   };
   Shifts found{std::vector<int>(stated.drives.size()), std::vector<int>(stated.sensors.size())};
@@ -248,7 +257,8 @@ std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) 
   Shifts with_sensors = found;
   for (size_t s = 0; s < found.sensors.size(); ++s) {
     std::vector<int> lateness;
-    for (size_t j = 0; j < onsets.size(); ++j) lateness.push_back(onsets[j][s] < 0 ? -1 : onsets[j][s] - found.drives[j]);
+    for (size_t j = 0; j < onsets.size(); ++j)
+      lateness.push_back(onsets[j][s] < 0 ? -1 : onsets[j][s] - found.drives[j]);
     with_sensors.sensors[s] = earliest(lateness) > 3 ? earliest(lateness) : 0;
   }
   // Noise hides the first rows of a smooth response.
@@ -291,13 +301,15 @@ std::vector<Realisation> reductions(const Realisation& larger, Index highest, in
 Vector predictable_share(const Records& records, const Matrix& innovations) {
   const Index sensors = innovations.cols();
   const Index drives = records.drives.cols();
-  const int past = static_cast<int>(std::clamp<Index>(std::min(records.typical_run() / 4, kMostColumns / drives), 1, kLongestPast));
+  const int past =
+      static_cast<int>(std::clamp<Index>(std::min(records.typical_run() / 4, kMostColumns / drives), 1, kLongestPast));
   std::vector<Past> regressors;
   for (int lag = 1; lag <= past; ++lag)
     for (Index j = 0; j < drives; ++j) regressors.push_back({sensors + j, lag, lag});
   const Regressions regressions(side_by_side(innovations, records.drives), records.runs, past + 1);
   const Matrix gram = regressions.gram(regressors, sensors);
-  const double chance = static_cast<double>(regressors.size()) / static_cast<double>(std::max<Index>(1, regressions.rows()));
+  const double chance =
+      static_cast<double>(regressors.size()) / static_cast<double>(std::max<Index>(1, regressions.rows()));
   return (1 - chance - squared_errors(gram, sensors).array() / gram.diagonal().tail(sensors).array()).max(0);
 }
 

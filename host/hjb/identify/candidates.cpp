@@ -16,7 +16,8 @@ Delays delays_of(const Scoring& scoring, const Shifts& shifts) {
   const Records& records = scoring.records;
   Delays delays{Vector(shifts.drives.size()), Vector::Zero(scoring.problem.state_count())};
   for (Index j = 0; j < delays.inputs.size(); ++j) delays.inputs[j] = shifts.drives[j] * records.step;
-  for (size_t s = 0; s < records.sensors.size(); ++s) delays.sensors[records.sensors[s]] = shifts.sensors[s] * records.step;
+  for (size_t s = 0; s < records.sensors.size(); ++s)
+    delays.sensors[records.sensors[s]] = shifts.sensors[s] * records.step;
   return delays;
 }
 
@@ -40,7 +41,8 @@ void examine(Scored& scored, const Records& records, const Scaling& scaling, con
   const Vector steps = (now - records.readings(rows, Eigen::all)).colwise().squaredNorm();
   const Vector shares = predictable_share(records, innovations);
   const Vector predictable = shares.cwiseProduct(innovations.colwise().squaredNorm().transpose());
-  scored.leaves_motion = (shares.array() > kPredictable && predictable.array() > kNegligible * kNegligible * steps.array()).any();
+  scored.leaves_motion =
+      (shares.array() > kPredictable && predictable.array() > kNegligible * kNegligible * steps.array()).any();
 }
 
 /// A continuous plant as a family without weights. Its terms are held at the edge of their reach.
@@ -71,13 +73,16 @@ Family family_of(const Plant& plant, const Records& records, const Scaling& scal
 
 Matrix input_slopes(const Family& family, const Vector& weights, Index inputs) {
   const std::vector<Exprs> rows = family.slopes(constants(weights));
-  return Matrix::NullaryExpr(family.states, inputs, [&](Index i, Index j) { return rows[i][family.states + j].value(); });
+  return Matrix::NullaryExpr(family.states, inputs,
+                             [&](Index i, Index j) { return rows[i][family.states + j].value(); });
 }
 
 std::string terms_in_words(const Model& model) {
-  const Index nonlinear = std::ranges::count_if(model.smooth.basis.terms, [](const Term& term) { return term.size() > 1; });
+  const Index nonlinear =
+      std::ranges::count_if(model.smooth.basis.terms, [](const Term& term) { return term.size() > 1; });
   std::vector<std::string> parts;
-  if (nonlinear > 0) parts.push_back(text("{} up to degree {}", counted(nonlinear, "term"), model.smooth.basis.degree()));
+  if (nonlinear > 0)
+    parts.push_back(text("{} up to degree {}", counted(nonlinear, "term"), model.smooth.basis.degree()));
   if (const Index steep = model.friction.basis.size(); steep > 0)
     parts.push_back(model.step == 0 ? "friction" : counted(steep, "steep term") + " (friction, a dead band or a stop)");
   return parts.empty() ? "linear" : "with " + join(parts, " and ");
@@ -97,7 +102,8 @@ Scored score(const Scoring& scoring, const SparseFit& fit, const Shifts& shifts)
   const Matrix slopes = input_slopes(family, {}, records.inputs);
   const Index loads = load_count(records);
   const PredictionError method(family, records, loads);
-  const Estimate estimate = method.improve(method.first_estimate({}, slopes.leftCols(loads)), kNoiseSteps, kNoiseTolerance);
+  const Estimate estimate =
+      method.improve(method.first_estimate({}, slopes.leftCols(loads)), kNoiseSteps, kNoiseTolerance);
   const auto complete = [&](Model model) {
     model.sensors = records.sensors;
     model.delays = delays_of(scoring, shifts);
@@ -121,14 +127,15 @@ Scored score(const Scoring& scoring, const Fitted& fitted) {
   const auto model_of = [&](const Estimate& estimate) {
     Model model = to_model(scoring.problem, records, fitted.model.with_weights(estimate.weights));
     model.delays = delays_of(scoring, fitted.shifts);
-    model.noise = to_noise(records, scaling.unit, input_slopes(family, estimate.weights, records.inputs), estimate.noise);
+    model.noise =
+        to_noise(records, scaling.unit, input_slopes(family, estimate.weights, records.inputs), estimate.noise);
     return model;
   };
 
   const std::vector<Matrix> information = method.information(fitted.estimate);
   const Model model = model_of(fitted.estimate);
-  Scored scored{{text("sampled, with {}; {}", counted(std::ssize(model.hidden), "hidden state"), terms_in_words(model)), model,
-                 method.forecast(method.held_out(fitted.estimate, information, 1), scoring.horizon)}};
+  Scored scored{{text("sampled, with {}; {}", counted(std::ssize(model.hidden), "hidden state"), terms_in_words(model)),
+                 model, method.forecast(method.held_out(fitted.estimate, information, 1), scoring.horizon)}};
   for (const Estimate& estimate : method.held_out(fitted.estimate, information, kExaggeration))
     scored.refits.push_back(model_of(estimate));
   examine(scored, records, scaling, method.filter({fitted.estimate}));

@@ -13,7 +13,8 @@ constexpr double kLeastEffect = 0.01;    // of a sensor's spread, for a pulse of
 constexpr double kLeastCertainty = 2;    // an effect over its spread among the refits
 
 /// A saturating feedback law is far from any polynomial, but some function of its output is linear in the states. This
-/// finds the best such polynomial of input j, at the rows where it changes and away from its extremes, and returns its unexplained share.
+/// finds the best such polynomial of input j, at the rows where it changes and away from its extremes, and returns its
+/// unexplained share.
 double share_beyond_feedback(const Problem& problem, const Series& series, int j) {
   constexpr int kPowers = 7, kLatestRow = 2;
   constexpr Index kRows = 5000, kFewestRows = 200;
@@ -53,7 +54,8 @@ Matrix step_responses(const Plant& plant, const Records& records, double seconds
   Matrix responses(3 * sensors, plant.input_count());
   for (Index k = 0; k < 3; ++k) {
     const double time = records.step * std::ceil(seconds / records.step / std::pow(3, k));
-    responses.middleRows(k * sensors, sensors) = per_spread.asDiagonal() * plant.sampled(time).b(records.sensors, Eigen::all) *
+    responses.middleRows(k * sensors, sensors) = per_spread.asDiagonal() *
+                                                 plant.sampled(time).b(records.sensors, Eigen::all) *
                                                  records.of_drives.unit.head(plant.input_count()).asDiagonal();
   }
   return responses;
@@ -64,14 +66,16 @@ Matrix step_responses(const Plant& plant, const Records& records, double seconds
 void require_probing(const Problem& problem, const Series& series) {
   for (int j = 0; j < problem.input_count(); ++j)
     if (const double share = share_beyond_feedback(problem, series, j); share < kLeastOwnShare)
-      throw FailedCheck({Cause::pure_feedback, problem.inputs[j].name,
-                         text("the input '{}' is a fixed function of the states, as under pure feedback: only {:.1f}% of "
-                              "its motion is its own, so its effect cannot be told from theirs",
-                              problem.inputs[j].name, 100 * share),
-                         "Record a log with set-point steps, or with a random probing signal added to it"});
+      throw FailedCheck(
+          {Cause::pure_feedback, problem.inputs[j].name,
+           text("the input '{}' is a fixed function of the states, as under pure feedback: only {:.1f}% of "
+                "its motion is its own, so its effect cannot be told from theirs",
+                problem.inputs[j].name, 100 * share),
+           "Record a log with set-point steps, or with a random probing signal added to it"});
 }
 
-void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records, double seconds) {
+void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records,
+                           double seconds) {
   const Matrix responses = step_responses(plant, records, seconds);
   Matrix variances = 0 * responses;
   for (const Plant& refit : refits)
@@ -81,7 +85,8 @@ void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits,
     if (const std::string& name = plant.problem.inputs[j].name; !is_clear.col(j).any())
       throw FailedCheck(
           {Cause::dead_input, name,
-           text("the input '{}' has no clear effect on any state: it is dead, it moved too little, or its column does not "
+           text("the input '{}' has no clear effect on any state: it is dead, it moved too little, or its column does "
+                "not "
                 "belong to the states' rows",
                 name),
            "Check the actuator and the column, and record a log in which it makes larger steps of its own"});

@@ -10,6 +10,7 @@ namespace hjb {
 void require_probing(const Problem& problem, const Series& series);
 
 /// Within `seconds`, each input must move some sensor by clearly more than the refits differ.
-void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records, double seconds);
+void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records,
+                           double seconds);
 
 }  // namespace hjb

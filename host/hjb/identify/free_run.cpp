@@ -7,11 +7,16 @@ namespace {
 
 constexpr double kLoadRows = 1000;  // a run starts with loads as uncertain as this many rows make them
 
-/// Kalman's filter on the scaled state and the loads. Its mean follows the whole model, and its covariance the linear part.
+/// Kalman's filter on the scaled state and the loads. Its mean follows the whole model, and its covariance the linear
+/// part.
 class Filter {
  public:
   Filter(const Plant& plant, double step)
-      : plant_(plant), step_(step), n_(plant.state_count()), size_(n_ + plant.noise.loads.cols()), scale_(Vector::Ones(size_)) {
+      : plant_(plant),
+        step_(step),
+        n_(plant.state_count()),
+        size_(n_ + plant.noise.loads.cols()),
+        scale_(Vector::Ones(size_)) {
     Graph graph;
     const Exprs x = graph.inputs(n_);
     const Exprs push = times(plant.noise.loads, graph.inputs(size_ - n_));
@@ -20,7 +25,8 @@ class Filter {
     scale_.head(n_) = plant.problem.box();
     const auto per_scale = scale_.head(n_).cwiseInverse().eval();
     transition_.setIdentity(size_, size_);
-    transition_.topRows(n_) << plant.sampled(step).a, plant.propagator(step) * per_scale.asDiagonal() * plant.noise.loads;
+    transition_.topRows(n_) << plant.sampled(step).a,
+        plant.propagator(step) * per_scale.asDiagonal() * plant.noise.loads;
     drift_ = step * Matrix::Identity(size_, size_);
     drift_.topLeftCorner(n_, n_) = step * per_scale.asDiagonal() * plant.noise.process * per_scale.asDiagonal();
     mean_.setZero(size_);
@@ -98,7 +104,8 @@ LogTable predict(const Problem& problem, const Model& model, const LogSource& lo
   const Matrix readings = free_run(fitted_plant(problem, model), series);
   LogTable table{"prediction", {problem.unused_name("t")}, Matrix(readings.rows(), 1 + sensed.state_count())};
   for (const auto [first, count] : series.runs)
-    table.values.col(0).segment(first, count) = Vector::LinSpaced(count, 0, static_cast<double>(count - 1) * series.step);
+    table.values.col(0).segment(first, count) =
+        Vector::LinSpaced(count, 0, static_cast<double>(count - 1) * series.step);
   for (const State& state : sensed.states) {
     table.values.col(std::ssize(table.columns)) = readings.col(problem.find_state(state.name));
     table.columns.push_back(state.name);

@@ -14,12 +14,12 @@
 namespace hjb {
 namespace {
 
-constexpr int kLongestHorizon = 200;   // rows
+constexpr int kLongestHorizon = 200;        // rows
 constexpr Index kMostSearchedSignals = 24;  // sensors and drives, beyond which no hidden states are looked for
 constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
-constexpr double kSparseBonus = 0.03, kLinearBonus = 0.02, kSimplicityBonus = 0.003, kPlausible = 0.04;
+constexpr double kSparseBonus = 0.03, kLinearBonus = 0.015, kSimplicityBonus = 0.012, kPlausible = 0.04;
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
 constexpr double kLeastLinearCoverage = 0.02, kLeastCoverage = 0.25;
 
@@ -55,7 +55,8 @@ Series shifted(Series series, const std::vector<int>& sensors, const Shifts& shi
     const Index kept = count - shifts.longest();
     if (kept < 2) continue;
     for (Index column = 0; column < series.values.cols(); ++column)
-      moved.values.col(column).segment(rows, kept) = series.values.col(column).segment(first + shifts.longest() - ages[column], kept);
+      moved.values.col(column).segment(rows, kept) =
+          series.values.col(column).segment(first + shifts.longest() - ages[column], kept);
     moved.runs.push_back({rows, kept});
     rows += kept;
   }
@@ -108,7 +109,8 @@ class Identifier {
     has_column_ = log.has_column;
     for (int i = 0; i < asked_.state_count(); ++i)
       if (has_column_[i]) sensors_.push_back(i);
-    for (Index column = series_.values.cols() - asked_.disturbance_count(); Disturbance& disturbance : asked_.disturbances) {
+    for (Index column = series_.values.cols() - asked_.disturbance_count();
+         Disturbance& disturbance : asked_.disturbances) {
       const auto values = series_.values.col(column++);
       disturbance.range = disturbance.range.value_or(Range{values.minCoeff(), values.maxCoeff()});
     }
@@ -150,14 +152,16 @@ class Identifier {
   bool may_hide_states() const {
     if (candidates_.empty()) return true;
     if (records_.readings.cols() + records_.drives.cols() > kMostSearchedSignals) return false;
-    return candidates_[0].leaves_motion || (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
+    return candidates_[0].leaves_motion ||
+           (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
   }
 
   void fit_hidden_states() {
     const std::vector<Shifts> likely = likely_shifts(records_, stated_);
     if (records_.typical_run() >= 16)
       for (const Shifts& shifts : likely) margin_ = std::max(margin_, shifts.longest() + 1);
-    const std::vector<Fitted> fits = search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
+    const std::vector<Fitted> fits =
+        search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
     if (fits.empty()) return;
 
     // An unstable plant can be forecast only while its errors have not grown too far.
@@ -179,7 +183,8 @@ class Identifier {
     if (found_.sparse) found_.sparse->model = candidates_[0].structure.model;
     const auto merit = [](const Scored& candidate) {
       const Model& model = candidate.structure.model;
-      const double bonus = model.step == 0 ? kSparseBonus : -kSimplicityBonus * static_cast<double>(model.hidden.size());
+      const double bonus =
+          model.step == 0 ? kSparseBonus : -kSimplicityBonus * static_cast<double>(model.hidden.size());
       const bool is_bent = model.step > 0 && (model.smooth.basis.degree() > 1 || model.friction.basis.size() > 0);
       return candidate.structure.forecasts.score() - bonus + (is_bent ? kLinearBonus : 0);
     };
@@ -201,21 +206,26 @@ class Identifier {
       const Range wanted = asked.range.value_or(supported);
       const Range track = asked.track.value_or(Range{state.setpoint, state.setpoint});
       const double reach = std::max({wanted.high, track.high}) - std::min({wanted.low, track.low});
-      const double coverage = state.box() / std::max({wanted.high - state.setpoint, state.setpoint - wanted.low, reach / 2});
+      const double coverage =
+          state.box() / std::max({wanted.high - state.setpoint, state.setpoint - wanted.low, reach / 2});
       if (coverage < (is_linear ? kLeastLinearCoverage : kLeastCoverage))
-        throw FailedCheck({Cause::poor_coverage, state.name,
-                           text("the plant hardly moved: '{}' must be controlled from {:.4g} to {:.4g}, but the logs support "
-                                "only {:.4g} to {:.4g}",
-                                state.name, std::min(wanted.low, track.low), std::max(wanted.high, track.high), supported.low, supported.high),
-                           "Record larger motions, or narrow its range"});
+        throw FailedCheck(
+            {Cause::poor_coverage, state.name,
+             text("the plant hardly moved: '{}' must be controlled from {:.4g} to {:.4g}, but the logs support "
+                  "only {:.4g} to {:.4g}",
+                  state.name, std::min(wanted.low, track.low), std::max(wanted.high, track.high), supported.low,
+                  supported.high),
+             "Record larger motions, or narrow its range"});
 
       const Range believed = is_linear ? wanted : supported;
       state.range = {std::min(believed.low, track.low), std::max(believed.high, track.high)};
       if (state.range != supported)
-        found_.extrapolations.push_back(text("the logs support {} only from {:.4g} to {:.4g}: beyond that, the model is extrapolated",
-                                             state.name, supported.low, supported.high));
+        found_.extrapolations.push_back(
+            text("the logs support {} only from {:.4g} to {:.4g}: beyond that, the model is extrapolated", state.name,
+                 supported.low, supported.high));
       else if (wanted != supported)
-        found_.notes.push_back(text("the logs support {} only from {:.4g} to {:.4g}", state.name, supported.low, supported.high));
+        found_.notes.push_back(
+            text("the logs support {} only from {:.4g} to {:.4g}", state.name, supported.low, supported.high));
     }
   }
 
@@ -226,7 +236,9 @@ class Identifier {
     require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_, found_.horizon);
 
     found_.problem = with_sensed(whole_, problem_);
-    const auto widened = [&](const Model& model) { return with_unsensed(model, problem_, found_.problem, records_.step); };
+    const auto widened = [&](const Model& model) {
+      return with_unsensed(model, problem_, found_.problem, records_.step);
+    };
     for (const Scored& candidate : candidates_)
       found_.structures.emplace_back(candidate.structure).model = widened(candidate.structure.model);
     std::ranges::transform(candidates_[0].refits, std::back_inserter(found_.refits), widened);

@@ -11,7 +11,7 @@ namespace hjb {
 struct Structured {
   std::string description;
   Model model;
-  Forecasts forecasts;  // with a column for each of the model's sensors; the errors are shares of their spreads
+  Forecasts forecasts;        // with a column for each of the model's sensors; the errors are shares of their spreads
   bool is_plausible = false;  // the logs do not rule it out
 };
 
@@ -25,8 +25,8 @@ struct Identification {
   Series series;  // the logs, or an excerpt of long ones
   std::vector<std::string> logs;
   Index rows = 0;
-  double horizon = 0;                      // seconds, of the longest forecasts
-  std::vector<std::string> notes;          // what was read and found, in words
+  double horizon = 0;                       // seconds, of the longest forecasts
+  std::vector<std::string> notes;           // what was read and found, in words
   std::vector<std::string> extrapolations;  // where the ranges reach beyond the logs
 
   const Model& model() const { return structures.front().model; }

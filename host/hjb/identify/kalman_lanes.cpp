@@ -220,14 +220,16 @@ void KalmanLanes::run(const Batch& batch, cpu::Buffer& slots, Run stretch,
   for (Index k = 1; k < stretch.count; ++k) {
     const Index row = stretch.first + k;
     if (k <= readings_at_.rows())
-      std::copy_n(batch.gains.data() + (k - 1) * gain_count_ * kLanes, gain_count_ * kLanes, slots.data() + size_ * kLanes);
+      std::copy_n(batch.gains.data() + (k - 1) * gain_count_ * kLanes, gain_count_ * kLanes,
+                  slots.data() + size_ * kLanes);
     double* next = slots.data() + (size_ + gain_count_) * kLanes;
     const auto give = [&](double value) {
       Lanes::MapAligned(next).setConstant(value);
       next += kLanes;
     };
     for (Index j = 0; j < drives.cols(); ++j) give(drives(row - 1, j));
-    for (Index j = 0; j < drives.cols() && with_shifts_; ++j) give((drives(row, j) - drives(std::max(row - 2, stretch.first), j)) / 2);
+    for (Index j = 0; j < drives.cols() && with_shifts_; ++j)
+      give((drives(row, j) - drives(std::max(row - 2, stretch.first), j)) / 2);
     for (Index s = 0; s < sensors_; ++s) give(records_.readings(row, s));
     for (Index s = 0; s < sensors_; ++s) give(records_.is_reading(row, s) ? 1 : 0);
     filter_->run(slots, outputs.data());

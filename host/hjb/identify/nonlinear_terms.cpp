@@ -49,7 +49,8 @@ std::vector<StateSpace::Knee> candidate_knees(const StateSpace& model, const Rec
   for (Index k = 0; k < model.signals(); ++k) {
     const auto add = [&](double centre, double steepness) {
       if (centre < model.bounds(k, 0) - 0.1 || centre > model.bounds(k, 1) + 0.1) return;
-      knees.push_back({Vector::Zero(model.states()), steepness * Vector::Unit(model.signals(), k), -steepness * centre});
+      knees.push_back(
+          {Vector::Zero(model.states()), steepness * Vector::Unit(model.signals(), k), -steepness * centre});
     };
     const bool is_drive = k >= model.states();
     const Scaling& scaling = is_drive ? records.of_drives : records.of_states;
@@ -129,12 +130,14 @@ std::vector<StateSpace> nonlinear_extensions(StateSpace model, const Estimate& e
   }
 
   // A knee's direction is found only by fitting it, so several are worth a try.
-  const double enough = error * (1 - per_gain * std::max(kLeastGain / 2, weight_price * static_cast<double>(model.states())));
+  const double enough =
+      error * (1 - per_gain * std::max(kLeastGain / 2, weight_price * static_cast<double>(model.states())));
   std::multimap<double, StateSpace::Knee> by_error;
   for (Index k = 0; k < std::ssize(knees); ++k) {
     Columns columns = own;
     for (Index i = 0; i < model.states(); ++i) columns.push_back(first_knee + k * model.states() + i);
-    knees[k].effect = 0.01 * regress(gram, columns, target).tail(model.states());  // at 0, its direction would not matter
+    knees[k].effect =
+        0.01 * regress(gram, columns, target).tail(model.states());  // at 0, its direction would not matter
     if (const double left = error_with(columns); left < enough) by_error.emplace(left, knees[k]);
   }
   for (const StateSpace::Knee& knee : by_error | std::views::values | std::views::take(kTriedKnees))

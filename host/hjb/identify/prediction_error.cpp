@@ -9,8 +9,8 @@ namespace hjb {
 namespace {
 
 constexpr Index kLanes = KalmanLanes::kLanes;
-constexpr Index kStretch = 1500;        // rows: a long run is cut into such stretches, which threads share
-constexpr double kNudge = 1e-6;         // of a parameter, for its difference quotient
+constexpr Index kStretch = 1500;          // rows: a long run is cut into such stretches, which threads share
+constexpr double kNudge = 1e-6;           // of a parameter, for its difference quotient
 constexpr double kQuietestSensor = 2e-4;  // of its signal's spread; a noiseless log would make the likelihood endless
 constexpr double kNegligibleError = 2e-3;
 constexpr Index kForecastStarts = 3000;
@@ -167,7 +167,10 @@ class PredictionError::Implementation {
   KalmanLanes lanes;
 };
 
-double Forecasts::score() const { return (errors.array().square() + std::pow(kNegligibleError, 2)).log().mean() / 2; }
+double Forecasts::score() const {
+  const Matrix logarithms = (errors.array().square() + std::pow(kNegligibleError, 2)).log() / 2;
+  return (logarithms.mean() + logarithms.bottomRows(1).mean()) / 2;
+}
 
 PredictionError::PredictionError(const Family& family, const Records& records, Index loads, bool with_shifts)
     : self_(std::make_unique<Implementation>(family, records, loads, with_shifts)) {}
@@ -247,7 +250,7 @@ Estimate PredictionError::improve(Estimate estimate, int most_steps, double tole
 std::vector<Estimate> PredictionError::held_out(const Estimate& estimate, const std::vector<Matrix>& information,
                                                 double exaggeration) const {
   constexpr int kLengths = 6;
-  constexpr double kDamping = 1e-7, kLeastRise = 0.01;
+  constexpr double kDamping = 1e-7, kLeastRise = 0.003;
   const Folds folds(information);
   // What is left of the whole log's own step is no part of a fold's.
   const Vector unfinished = damped_step(folds.total(), kDamping);
@@ -261,13 +264,14 @@ std::vector<Estimate> PredictionError::held_out(const Estimate& estimate, const 
   }
   self_->score(trials);
 
-  // Chance alone raises the cost by about half the parameters over the readings, for a step of one standard error.
-  const double allowed = kLeastRise + std::pow(exaggeration, 2) * static_cast<double>(unfinished.size()) /
+  // A step of one standard error, which is twice a fold's, raises the cost by half the parameters over the readings.
+  // Twice that is allowed.
+  const double allowed = kLeastRise + std::pow(exaggeration / 2, 2) * static_cast<double>(unfinished.size()) /
                                           static_cast<double>(self_->readings);
   std::vector<Estimate> chosen;
   for (auto first = trials.begin(); first != trials.end(); first += kLengths) {
-    const auto found =
-        std::find_if(first, first + kLengths, [&](const Estimate& trial) { return trial.cost < estimate.cost + allowed; });
+    const auto found = std::find_if(first, first + kLengths,
+                                    [&](const Estimate& trial) { return trial.cost < estimate.cost + allowed; });
     chosen.push_back(found == first + kLengths ? estimate : *found);
   }
   return chosen;
@@ -306,7 +310,8 @@ Forecasts PredictionError::forecast(const std::vector<Estimate>& of_folds, int h
   Matrix inputs(program.inputs, starts.size());
   Matrix states = filtered(starts, Eigen::seqN(0, size)).transpose();
   const Index drives = records.drives.cols();
-  for (Index k = 0; k < inputs.cols(); ++k) inputs.col(k).tail(program.inputs - size - drives) = flattened(of_folds[folds[k] % of_folds.size()]);
+  for (Index k = 0; k < inputs.cols(); ++k)
+    inputs.col(k).tail(program.inputs - size - drives) = flattened(of_folds[folds[k] % of_folds.size()]);
 
   Forecasts forecasts;
   for (int rows = horizon; rows > 0; rows /= 3) forecasts.horizons.insert(forecasts.horizons.begin(), rows);
@@ -319,7 +324,8 @@ Forecasts PredictionError::forecast(const std::vector<Estimate>& of_folds, int h
     for (Index& start : starts) ++start;
     if (ahead != forecasts.horizons[next]) continue;
     // A forecast that has run away counts as a miss of a few spreads.
-    const Eigen::ArrayXXd misses = states(records.sensors, Eigen::all).transpose() - records.readings(starts, Eigen::all);
+    const Eigen::ArrayXXd misses =
+        states(records.sensors, Eigen::all).transpose() - records.readings(starts, Eigen::all);
     const Eigen::ArrayXXd counts = records.is_reading(starts, Eigen::all).cast<double>();
     const Eigen::ArrayXXd squares = (misses.abs() < 3).select(misses.square(), 9) * counts;
     forecasts.errors.row(next++) = (squares.colwise().sum() / counts.colwise().sum().max(1)).sqrt();

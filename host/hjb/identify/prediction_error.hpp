@@ -42,7 +42,8 @@ struct Forecasts {
   std::vector<int> horizons;  // in rows
   Matrix errors;              // rms
 
-  /// The mean logarithm of the errors. Those far below any use count alike.
+  /// The mean logarithm of the errors, with half the weight on the longest horizon. Those far below any use count
+  /// alike.
   double score() const;
 };
 
@@ -68,8 +69,8 @@ class PredictionError {
   std::vector<Estimate> held_out(const Estimate& estimate, const std::vector<Matrix>& information,
                                  double exaggeration) const;
 
-  /// The filtered states, then the loads, then the innovations, at each row of the runs. Each fold has its own estimate,
-  /// or all share one.
+  /// The filtered states, then the loads, then the innovations, at each row of the runs. Each fold has its own
+  /// estimate, or all share one.
   Matrix filter(const std::vector<Estimate>& of_folds) const;
 
   /// Runs each fold's model on from its filtered states, with the logged drives, for up to `horizon` rows.

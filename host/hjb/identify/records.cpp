@@ -103,7 +103,8 @@ Records make_records(const Problem& problem, const Series& series, const std::ve
                   sensors,
                   problem.input_count()};
   // Short runs from scattered states say more in a row than a long one does.
-  const Index most = std::min(kMostRows, kMostReadings / std::ssize(sensors)) / (records.typical_run() < kLongRun ? 2 : 1);
+  const Index most =
+      std::min(kMostRows, kMostReadings / std::ssize(sensors)) / (records.typical_run() < kLongRun ? 2 : 1);
   const Index factor = std::min<Index>(motion_rows(records) / kSlowestMotion, records.rows() / (most / 4));
   if (factor > 2) records = averaged(records, static_cast<int>(factor) | 1);
   records = excerpt(std::move(records), most);

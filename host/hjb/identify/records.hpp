@@ -22,15 +22,15 @@ struct Scaling {
 inline constexpr Index kLongRun = 500;
 
 struct Records {
-  Matrix readings;                // a column a sensor; gaps are bridged
+  Matrix readings;  // a column a sensor; gaps are bridged
   Eigen::ArrayXX<bool> is_reading;
-  Matrix drives;                  // the inputs, then the disturbances
-  std::vector<Run> runs;          // in order; they need not cover every row
-  double step = 0;                // seconds between rows
-  int averaged = 1;               // rows of the log in each of these
+  Matrix drives;          // the inputs, then the disturbances
+  std::vector<Run> runs;  // in order; they need not cover every row
+  double step = 0;        // seconds between rows
+  int averaged = 1;       // rows of the log in each of these
 
-  std::vector<int> sensors;  // the state that each column reads
-  Index inputs = 0;          // how many of the drives are inputs
+  std::vector<int> sensors;      // the state that each column reads
+  Index inputs = 0;              // how many of the drives are inputs
   Scaling of_states, of_drives;  // a state without a sensor has its set point, and a unit of 1
 
   Index rows() const;

@@ -26,9 +26,10 @@ Problem sensed_part(const Problem& problem) {
   const Exprs slopes = gradient(needs, x);
   for (int i = 0; i < problem.state_count(); ++i)
     if (const State& state = problem.states[i]; sensed.find_state(state.name) < 0 && (state.limit || !slopes[i].is(0)))
-      throw InputError(text("'{}' has a cost or a limit but no sensor, so logs cannot show it: solve from the declared "
-                            "dynamics, or write the cost and limits in what is measured",
-                            state.name));
+      throw InputError(
+          text("'{}' has a cost or a limit but no sensor, so logs cannot show it: solve from the declared "
+               "dynamics, or write the cost and limits in what is measured",
+               state.name));
   return sensed;
 }
 
@@ -56,7 +57,8 @@ Model with_unsensed(const Model& model, const Problem& sensed, const Problem& wh
   wide.friction.weights = place * model.friction.weights;
   for (int& sensor : wide.sensors) sensor = whole.find_state(sensed.states[sensor].name);
   wide.delays.sensors = place_visible * model.delays.sensors;
-  wide.noise = {place_visible * model.noise.sensors, place * model.noise.process * place.transpose(), place * model.noise.loads};
+  wide.noise = {place_visible * model.noise.sensors, place * model.noise.process * place.transpose(),
+                place * model.noise.loads};
 
   Basis& basis = wide.smooth.basis;
   for (int i = 0; i < whole.state_count(); ++i) {

@@ -18,7 +18,7 @@ constexpr double kLeastUsableShare = 0.75;  // of the rows, which runs shorter t
 constexpr Index kWindowsPerTerm = 5;
 constexpr Index kAmpleWindows = 80;      // a longer window is not worth having fewer
 constexpr Index kScannedRows = 200'000;  // choices are made on this much of a long log, and the final fit on all
-constexpr double kDelayGain = 0.1;  // of the rms error
+constexpr double kDelayGain = 0.1;       // of the rms error
 // The fitted constant is noise, and the set point an equilibrium, unless it passes this share of a state's rms rate by
 // more than the fit's own error.
 constexpr double kLeastConstant = 0.02;
@@ -155,8 +155,7 @@ class Search {
     const int held = reading_.shape.delay;
     trial.shape.steps = steps;
     trial.shape.margin = std::max({kDelayScanSteps, steps / 4, 2 * held});
-    while (trial.shape.margin > std::max(1, held) && view(trial).usable_share(trial.shape) < 0.3)
-      --trial.shape.margin;
+    while (trial.shape.margin > std::max(1, held) && view(trial).usable_share(trial.shape) < 0.3) --trial.shape.margin;
     std::map<int, double> errors;
     const auto at = [&](int delay) {
       trial.shape.delay = std::clamp(delay, 0, trial.shape.margin);
@@ -230,7 +229,8 @@ class Search {
     const Vector errors = held_out_errors(structure_, folds);
 
     const Vector rms_rates = (folds.total().diagonal().tail(errors.size()) / folds.total()(0, 0)).cwiseSqrt();
-    const bool has_constant = (weights.col(0).array().abs() > (kLeastConstant + errors.array()) * rms_rates.array()).any();
+    const bool has_constant =
+        (weights.col(0).array().abs() > (kLeastConstant + errors.array()) * rms_rates.array()).any();
     const auto model_of = [&](Matrix own) {
       if (!has_constant) own.col(0).setZero();
       return make_model(problem_, vocabulary(), structure_, own);

@@ -11,9 +11,9 @@ struct SparseFit {
   Problem problem;  // with every range and trim known; a range reaches little farther than the logs
   std::shared_ptr<const WindowedSeries> data;
   WindowShape shape;
-  Model model;                // without its sensors, delays and noise
+  Model model;                   // without its sensors, delays and noise
   std::vector<Model> perturbed;  // refits without each fold in turn, with their differences times kExaggeration
-  Vector errors;              // for each state: its held-out rms error over its rms rate
+  Vector errors;                 // for each state: its held-out rms error over its rms rate
 };
 
 /// Leaving out a fifth of the log moves a weight by half of its standard error, so this gives one and a half.

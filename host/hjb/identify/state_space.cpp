@@ -7,7 +7,8 @@ namespace hjb {
 namespace {
 
 constexpr double kRepeats = 0.02;  // the sine of the angle between a sensor and the others, below which it repeats them
-constexpr double kKneeReach = 0.3;  // in spreads: a knee's typical slope is its mean over about this much of its signals
+constexpr double kKneeReach =
+    0.3;  // in spreads: a knee's typical slope is its mean over about this much of its signals
 
 /// Calls `visit(weight)` for each free weight of `model`, always in the same order.
 void for_each_weight(auto& model, auto visit) {
@@ -44,7 +45,8 @@ class Weights {
   std::map<const double*, Expr> free_;
 };
 
-/// The mean of tanh' over a normal argument of mean m and variance v is nearly tanh'(m / w) / w, with w^2 = 1 + pi v / 2.
+/// The mean of tanh' over a normal argument of mean m and variance v is nearly tanh'(m / w) / w, with w^2 = 1 + pi v
+/// / 2.
 Expr typical_slope(const Exprs& direction, Expr offset) {
   const Expr width = sqrt(1 + std::numbers::pi / 2 * kKneeReach * kKneeReach * dot(direction, direction));
   return (1 - square(apply(Op::tanh, offset / width))) / width;
@@ -131,7 +133,8 @@ class Coordinates {
     StateSpace model{successor_, Matrix(n, n + system_.b.cols() + 1)};
     model.linear << t_ * system_.d * *inverse, t_ * system_.b, Vector::Zero(n);
     for (Index i = 0; i < n; ++i)
-      if (const int next = successor_[i]; next >= 0) model.linear.row(i).head(n) = model.linear(i, next) * Vector::Unit(n, next);
+      if (const int next = successor_[i]; next >= 0)
+        model.linear.row(i).head(n) = model.linear(i, next) * Vector::Unit(n, next);
     return model;
   }
 
@@ -262,7 +265,8 @@ Model to_model(const Problem& problem, const Records& records, const StateSpace&
   add_column(model.smooth, {}, per_second.cwiseProduct(fitted.linear.col(signals)));
   for (StateSpace::Product product : fitted.products) {
     for (int& factor : product.term) factor += signals;
-    add_column(model.smooth, product.term, product.weight * per_second[product.row] * Vector::Unit(fitted.states(), product.row));
+    add_column(model.smooth, product.term,
+               product.weight * per_second[product.row] * Vector::Unit(fitted.states(), product.row));
   }
 
   // The smooth part has each knee's typical slope, and friction is the rest of it.

@@ -53,7 +53,8 @@ struct StateSpace {
 
 /// Empty if the realisation has too few states for the problem's rates. A sensor that repeats others gets a state that
 /// forgets itself in one row.
-std::optional<StateSpace> canonical_form(const Problem& problem, const std::vector<int>& sensors, Realisation realisation);
+std::optional<StateSpace> canonical_form(const Problem& problem, const std::vector<int>& sensors,
+                                         Realisation realisation);
 
 /// The units of each state: those of `records` for a sensor, the true ones for a rate, and 1 for a hidden state.
 Scaling state_scaling(const Problem& problem, const Records& records, const StateSpace& model);

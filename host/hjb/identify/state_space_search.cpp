@@ -43,7 +43,8 @@ class Search {
     std::vector<Fitted> found{best};
     const auto larger = by_order_.upper_bound(best.model.states());
     if (larger != by_order_.end() && larger->second.is_fitted) found.push_back(larger->second.fitted);
-    if (Fitted bent = add_nonlinear_terms(best); !bent.model.is_linear()) found.insert(found.begin(), polish_shifts(bent));
+    if (Fitted bent = add_nonlinear_terms(best); !bent.model.is_linear())
+      found.insert(found.begin(), polish_shifts(bent));
     return found;
   }
 
@@ -53,7 +54,9 @@ class Search {
     bool is_fitted = false;  // or only guessed
   };
 
-  Index highest_order() const { return problem_.state_count() + std::min(kMostHidden, kMostStates / problem_.state_count()); }
+  Index highest_order() const {
+    return problem_.state_count() + std::min(kMostHidden, kMostStates / problem_.state_count());
+  }
 
   /// What a model must gain to be worth one more weight, by Schwarz's criterion.
   double weight_price() const {
@@ -78,11 +81,11 @@ class Search {
     fitted.estimate = method.improve(fitted.estimate, steps, tolerance / sensors_);
     fitted.model = fitted.model.with_weights(fitted.estimate.weights);
     progress_.fraction(1);
-    if (getenv("HJB_DEBUG")) fprintf(stderr, "refit n=%d shift=%d,%d terms=%d knees=%d cost %.4f priced %.4f\n", (int)fitted.model.states(), fitted.shifts.drives[0], fitted.shifts.sensors[0], (int)fitted.model.products.size(), (int)fitted.model.knees.size(), fitted.estimate.cost, priced(fitted));
     if (!fitted.model.is_linear() || std::isinf(fitted.estimate.cost)) return fitted;
 
     const Matrix filtered = method.filter({fitted.estimate});
-    Vector spreads = Vector::NullaryExpr(fitted.model.states(), [&](Index i) { return std::max(1e-6, spread(filtered.col(i))); });
+    Vector spreads =
+        Vector::NullaryExpr(fitted.model.states(), [&](Index i) { return std::max(1e-6, spread(filtered.col(i))); });
     spreads(records_.sensors).setOnes();
     Fitted scaled = fitted;
     scaled.model.rescale(spreads, scaled.estimate.noise);
@@ -96,7 +99,8 @@ class Search {
   /// A guess's noise is far off, and would lead its weights astray, so that comes first.
   Fitted begin_fit(Fitted guess) const {
     const Records rows = aligned(records_, guess.shifts, margin_);
-    guess.estimate = PredictionError(guess.model.family(), rows, loads_).improve(guess.estimate, kFirstSteps, kRoughly, true);
+    guess.estimate =
+        PredictionError(guess.model.family(), rows, loads_).improve(guess.estimate, kFirstSteps, kRoughly, true);
     return refit(std::move(guess), kFirstSteps, kRoughly);
   }
 
@@ -171,7 +175,8 @@ class Search {
       centre = best_order().model.states();
       fit_order(centre);
       const Fitted best = by_order_[centre].fitted;
-      std::vector<Realisation> smaller = reductions(best.model.realisation(records_.sensors), centre - 1, motion_rows(records_));
+      std::vector<Realisation> smaller =
+          reductions(best.model.realisation(records_.sensors), centre - 1, motion_rows(records_));
       std::erase_if(smaller, [&](const Realisation& model) { return model.d.rows() < centre - 2; });
       offer_all(smaller, best.shifts);
       for (const Index order : {centre - 1, centre - 2, centre + 1, centre + 2}) fit_order(order);
@@ -197,7 +202,8 @@ class Search {
       const Index shift = k - first;
       if (shift < 0 || k >= widened.weights.size())
         columns.push_back(k);
-      else if (shift < drives ? stated_.drives[shift] < 0 : stated_.sensors[shift - drives] < 0 && shift - drives != promptest)
+      else if (shift < drives ? stated_.drives[shift] < 0
+                              : stated_.sensors[shift - drives] < 0 && shift - drives != promptest)
         candidates.push_back({k, 2 * weight_price() / sensors_});
     }
     columns = select_columns(gram, columns, candidates, target);
@@ -212,7 +218,8 @@ class Search {
         for (int& shift : *part) shift += static_cast<int>(std::lround(std::clamp(length * step[next++], -1e3, 1e3)));
       const int common = std::ranges::max(stated_.sensors) < 0 ? std::ranges::min(shifts.sensors) : 0;
       for (int& shift : shifts.sensors) shift = std::max(0, shift - common);
-      for (Index j = 0; j < drives; ++j) shifts.drives[j] = std::max(0, shifts.drives[j] + (stated_.drives[j] < 0 ? common : 0));
+      for (Index j = 0; j < drives; ++j)
+        shifts.drives[j] = std::max(0, shifts.drives[j] + (stated_.drives[j] < 0 ? common : 0));
       if (shifts != fitted.shifts && std::ranges::count(suggestions, shifts) == 0) suggestions.push_back(shifts);
     }
     return suggestions;
@@ -254,7 +261,9 @@ class Search {
     Fitted best = extend(linear);
     for (const auto& [order, entry] : by_order_) {
       const Index extra = order - linear.model.states();
-      if (extra == 0 || extra < -2 || extra > 1 || !entry.is_fitted || entry.fitted.estimate.weights.size() > kSmallModel) continue;
+      if (extra == 0 || extra < -2 || extra > 1 || !entry.is_fitted ||
+          entry.fitted.estimate.weights.size() > kSmallModel)
+        continue;
       if (Fitted other = extend(entry.fitted); priced(other) < priced(best)) best = std::move(other);
     }
     for (int round = 1; round < kNonlinearRounds && !best.model.is_linear(); ++round) {

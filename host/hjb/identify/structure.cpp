@@ -48,7 +48,7 @@ double leverage(const Context& context, const Problem& problem, const Vocabulary
 /// One way to model one state.
 struct Choice {
   Columns columns;
-  double error;                // held out, squared and relative
+  double error;  // held out, squared and relative
 };
 
 /// Chooses each state's terms among those of a Structure.

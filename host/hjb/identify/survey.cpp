@@ -12,7 +12,7 @@ namespace {
 constexpr double kReachBeyondData = 1.25;  // a range may reach this far past what the logs cover
 constexpr double kReachOfSetpoint = 0.25;  // beyond the data, as a share of their span
 constexpr Index kRowsPerSignal = 15;
-constexpr double kStillness = 1.15;        // white noise has a spread of 1 times its jitter
+constexpr double kStillness = 1.15;  // white noise has a spread of 1 times its jitter
 
 /// The standard deviation that white noise would need to give these steps from row to row.
 double jitter(const Series& series, Index column) {
@@ -61,10 +61,11 @@ void survey_signals(const Problem& problem, const Series& series, const std::vec
   Index rows = 0;
   for (const Run& run : series.runs) rows += run.count - 1;
   if (const Index needed = kRowsPerSignal * (1 + series.values.cols()); rows < needed)
-    throw FailedCheck({Cause::too_few_rows, "",
-                       text("too few rows: the logs have {} in {}, and this plant needs at least {}", series.values.rows(),
-                            counted(std::ssize(series.runs), "run"), needed + std::ssize(series.runs)),
-                       "Record a longer log; thousands of rows are typical"});
+    throw FailedCheck(
+        {Cause::too_few_rows, "",
+         text("too few rows: the logs have {} in {}, and this plant needs at least {}", series.values.rows(),
+              counted(std::ssize(series.runs), "run"), needed + std::ssize(series.runs)),
+         "Record a longer log; thousands of rows are typical"});
 
   const auto is_constant = [&](Index column) {
     return series.values.col(column).minCoeff() == series.values.col(column).maxCoeff();
@@ -72,7 +73,8 @@ void survey_signals(const Problem& problem, const Series& series, const std::vec
   std::vector<std::string> constant, still;
   for (int i = 0; i < problem.state_count(); ++i) {
     if (has_column[i] && is_constant(i)) constant.push_back(problem.states[i].name);
-    if (has_column[i] && spread(series.values.col(i)) < kStillness * jitter(series, i) && !follows_an_input(problem, series, i))
+    if (has_column[i] && spread(series.values.col(i)) < kStillness * jitter(series, i) &&
+        !follows_an_input(problem, series, i))
       still.push_back(problem.states[i].name);
   }
   if (const auto& names = constant.empty() ? still : constant; !names.empty())
@@ -104,17 +106,18 @@ std::vector<int> place_setpoints(Problem& problem, const Series& series, const s
     if (low == high)
       throw FailedCheck({Cause::never_moved, state.name, text("the plant almost never moved in {}", state.name),
                          "Record a log in which the inputs move every state"});
-    const bool is_plausible = covered[i].contains(state.setpoint) && state.range.value_or(Range()).contains(state.setpoint);
+    const bool is_plausible =
+        covered[i].contains(state.setpoint) && state.range.value_or(Range()).contains(state.setpoint);
     if (state.setpoint == 0 && !is_plausible && state.rate_of.empty() && !has_cost(problem, i)) {
       const Range range = state.range.value_or(Range());
       state.setpoint = std::clamp(quantile(series.values.col(i), 0.5), range.low, range.high);
       open.push_back(i);
     } else if (std::max(low - state.setpoint, state.setpoint - high) > kReachOfSetpoint * (high - low)) {
-      throw FailedCheck(
-          {Cause::poor_coverage, state.name,
-           text("the set point is outside the data: '{}' is to be held at {:.6g}, but the logs cover only {:.4g} to {:.4g}",
-                state.name, state.setpoint, low, high),
-           "Record a log around the set point"});
+      throw FailedCheck({Cause::poor_coverage, state.name,
+                         text("the set point is outside the data: '{}' is to be held at {:.6g}, but the logs cover "
+                              "only {:.4g} to {:.4g}",
+                              state.name, state.setpoint, low, high),
+                         "Record a log around the set point"});
     }
   }
   return open;

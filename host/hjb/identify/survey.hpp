@@ -16,8 +16,8 @@ std::vector<int> place_setpoints(Problem& problem, const Series& series, const s
 /// A state's range, narrowed to little more than what is covered, or taken from that.
 Range supported_range(const State& state, Range covered);
 
-/// `problem`, with the supported range of each state that moves, and each unknown trim guessed as the input's mean, or 0
-/// if that is near.
+/// `problem`, with the supported range of each state that moves, and each unknown trim guessed as the input's mean, or
+/// 0 if that is near.
 Problem with_covered_ranges(Problem problem, const Series& series);
 
 /// The standard deviation of each input.

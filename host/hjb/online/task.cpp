@@ -95,7 +95,8 @@ Problem complete_problem(Problem problem, const std::optional<Policy>& warm_star
     if (!warm_start->rejection.empty())
       throw Refusal(text("the warm start failed its checks: {}", warm_start->rejection));
     if (warm_start->model && warm_start->model->step > 0)
-      throw InputError("the learner needs a model in continuous time on the problem's own states: solve again with --period 0");
+      throw InputError(
+          "the learner needs a model in continuous time on the problem's own states: solve again with --period 0");
     if (!warm_start->model && !warm_start->problem.has_dynamics())
       throw InputError("the warm start holds no model of the plant: solve again with the default method");
   } else if (!problem.has_dynamics()) {

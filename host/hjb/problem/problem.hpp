@@ -78,7 +78,7 @@ struct Disturbance {
 };
 
 struct ControllerSettings {
-  std::optional<double> period;  // seconds between calls; 0 is continuous feedback
+  std::optional<double> period;                  // seconds between calls; 0 is continuous feedback
   std::vector<std::vector<double>> must_settle;  // initial states
 
   void keys(auto& key) { key("period", period), key("must_settle", must_settle); }

@@ -41,8 +41,8 @@ class Validator {
 
   std::optional<Fault> run() {
     // Each stage relies on those before it.
-    for (const auto stage : {&Validator::sizes, &Validator::names, &Validator::states, &Validator::inputs, &Validator::rig,
-                             &Validator::settings, &Validator::formulas, &Validator::cost})
+    for (const auto stage : {&Validator::sizes, &Validator::names, &Validator::states, &Validator::inputs,
+                             &Validator::rig, &Validator::settings, &Validator::formulas, &Validator::cost})
       if ((this->*stage)(); fault_) break;
     return fault_;
   }
@@ -150,7 +150,8 @@ class Validator {
               text("it must hold the nominal set point of '{}', {}", state.name, state.setpoint));
       require(limit.low < state.track->low && state.track->high < limit.high, key + "track",
               text("it reaches the limit of '{}', [{}, {}]", state.name, limit.low, limit.high));
-      require(state.measured, key + "track", text("'{}' has no sensor, so it cannot be held with no offset", state.name));
+      require(state.measured, key + "track",
+              text("'{}' has no sensor, so it cannot be held with no offset", state.name));
       require(state.rate_of.empty(), key + "track",
               text("'{}' is the rate of '{}', so it is 0 at rest: to hold a speed, leave that state out", state.name,
                    state.rate_of));

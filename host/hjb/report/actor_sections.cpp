@@ -51,9 +51,9 @@ class Slices {
     });
     std::array<Index, 2> states{};
     for (Index& state : states) {
- changes.maxCoeff(&state);
- changes[state] = -1;
- }
+      changes.maxCoeff(&state);
+      changes[state] = -1;
+    }
     return states;
   }
 
@@ -68,9 +68,9 @@ class Slices {
     HeatMap map{Matrix(kGrid, kGrid), centre};
     Vector x = problem_.setpoint();
     for (Index j = 0; const double value : grid(up)) {
- x[up] = value;
- map.values.col(j++) = line(across, x);
- }
+      x[up] = value;
+      map.values.col(j++) = line(across, x);
+    }
     const State &a = problem_.states[across], &b = problem_.states[up];
     return {std::move(title), {a.name, false, *a.range}, {b.name, false, *b.range}, {setpoint_mark(a, b)}, {}, map};
   }
@@ -79,9 +79,9 @@ class Slices {
   Vector line(Index state, Vector x) {
     Vector values = grid(state);
     for (double& value : values) {
- x[state] = value;
- value = evaluate_(as_span(x))[output_];
- }
+      x[state] = value;
+      value = evaluate_(as_span(x))[output_];
+    }
     return values;
   }
 
@@ -96,8 +96,9 @@ void add_convergence(Page& page, const Solution& solution) {
   if (solution.selection.candidates.size() < 2) return;
   const Problem& problem = solution.design->problem;
   const auto learned = std::span(solution.selection.candidates).subspan(1);
-  const TrainedActor& shown = solution.selection.winner > 0 ? solution.selection.candidates[solution.selection.winner]
-                                               : *std::ranges::min_element(learned, {}, &TrainedActor::excess);
+  const TrainedActor& shown = solution.selection.winner > 0
+                                  ? solution.selection.candidates[solution.selection.winner]
+                                  : *std::ranges::min_element(learned, {}, &TrainedActor::excess);
   std::vector<Chart> charts{{"Step in all weights", counter("iteration"), {"", true}}};
   for (const TrainedActor& candidate : learned) {
     const Index count = std::ssize(candidate.history);
@@ -117,7 +118,8 @@ void add_convergence(Page& page, const Solution& solution) {
       "Convergence",
       text("Each method's steps, and the largest weights of {}: {}. In a term, a state stands for its offset from the "
            "set point, which rollout also scales by its range.",
-           solution.selection.winner > 0 ? "the chosen one" : "the best of them, which did not beat LQR", label(shown)));
+           solution.selection.winner > 0 ? "the chosen one" : "the best of them, which did not beat LQR",
+           label(shown)));
   page.add_charts(charts);
 }
 
@@ -125,7 +127,8 @@ void add_slices(Page& page, const Solution& solution) {
   const Problem& problem = solution.policy.problem;
   const Policy& policy = solution.policy;
   if (solution.chosen.empty() && !policy.law) return;
-  const Program controller = solution.chosen.empty() ? guarded_controller(policy) : law_of(*solution.design, policy.actor);
+  const Program controller =
+      solution.chosen.empty() ? guarded_controller(policy) : law_of(*solution.design, policy.actor);
   const Program regulator = law_of(*solution.design, lqr_actor(*solution.design));
   std::vector<Chart> charts;
   for (int j = 0; j < problem.input_count(); ++j) {

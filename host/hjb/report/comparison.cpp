@@ -27,10 +27,10 @@ Choice choose_start(const Vector& costs, const Vector& lqr_costs) {
     std::ranges::stable_sort(starts, {}, [&](Index k) { return keys[k]; });
     return starts[starts.size() / 2];
   };
-  if (neither.size() > kNearlyAll * costs.size()) return {neither[0], "one of the many initial states that neither settles"};
+  if (neither.size() > kNearlyAll * costs.size())
+    return {neither[0], "one of the many initial states that neither settles"};
   const double lead = std::ssize(won) - std::ssize(lost), clear = both.empty() ? 0 : kClearShare * costs.size();
-  if (lead > clear)
-    return {median(won, costs), "a typical one of those that the controller settles and LQR does not"};
+  if (lead > clear) return {median(won, costs), "a typical one of those that the controller settles and LQR does not"};
   if (-lead >= clear)
     return {median(lost, lqr_costs), "a typical one of those that LQR settles and the controller does not"};
   std::ranges::stable_sort(both, {}, [&](Index k) { return lqr_costs[k]; });
@@ -62,7 +62,8 @@ Simulation run_on(const Solution& solution, const Plant& plant, const Controller
 
 /// When a run has all but settled.
 double calming_time(const Problem& problem, const Simulation& run) {
-  const Vector distance = distances(problem, run, run.trajectory.bottomRows(1).middleCols(1, problem.state_count()).transpose());
+  const Vector distance =
+      distances(problem, run, run.trajectory.bottomRows(1).middleCols(1, problem.state_count()).transpose());
   const Eigen::ArrayXd times = run.trajectory.col(0);
   return (distance.array() > kCalm * distance.maxCoeff()).select(times, 0).maxCoeff();
 }
@@ -78,7 +79,8 @@ Comparison compare_with_lqr(const Solution& solution) {
   const Plant& plant = solution.trials->models()[0].plant;
   const auto [number, reason] = choose_start(verdict.costs, verdict.lqr_costs);
   const Vector start = verdict.initial_states.row(number);
-  Comparison result{start, reason, run_on(solution, plant, solution.controller, {start}), run_on(solution, plant, solution.regulator, {start})};
+  Comparison result{start, reason, run_on(solution, plant, solution.controller, {start}),
+                    run_on(solution, plant, solution.regulator, {start})};
 
   double end = 0;
   for (const Simulation* run : {&result.run, &result.lqr_run})
@@ -91,8 +93,10 @@ Comparison compare_with_lqr(const Solution& solution) {
 
 std::vector<Simulation> on_every_model(const Solution& solution, const SimulateOptions& options) {
   std::vector<Simulation> runs;
-  for (const Trial& trial : solution.trials->models()) runs.push_back(run_on(solution, trial.plant, solution.controller, options));
-  const double end = std::max(1.5 * calming_time(solution.policy.problem, runs[0]), kFailureTime / solution.design->slowest_rate());
+  for (const Trial& trial : solution.trials->models())
+    runs.push_back(run_on(solution, trial.plant, solution.controller, options));
+  const double end =
+      std::max(1.5 * calming_time(solution.policy.problem, runs[0]), kFailureTime / solution.design->slowest_rate());
   for (Simulation& run : runs) cut_at(run, end);
   return runs;
 }

@@ -9,14 +9,12 @@ namespace {
 
 Chart cost_ratios(const Verdict& verdict) {
   const Vector& lqr_costs = verdict.lqr_costs;
-  const Vector percents =
-      lqr_costs.array().isFinite().select(100 * verdict.costs.cwiseQuotient(lqr_costs), kInfinity);
+  const Vector percents = lqr_costs.array().isFinite().select(100 * verdict.costs.cwiseQuotient(lqr_costs), kInfinity);
   const Range span = chart::extent(lqr_costs, true);
-  return {
-      text("Cost from {} initial states", percents.size()),
-      {"LQR's cost", true},
-      {"% of LQR's"},
-      {dots(lqr_costs, percents, "both settle"), lqr_line(list({span.low, span.high}), list({100, 100}))}};
+  return {text("Cost from {} initial states", percents.size()),
+          {"LQR's cost", true},
+          {"% of LQR's"},
+          {dots(lqr_costs, percents, "both settle"), lqr_line(list({span.low, span.high}), list({100, 100}))}};
 }
 
 /// A chart for each state that costs, and each input. The other models are drawn faintly, under the best.
@@ -27,8 +25,10 @@ void add_runs(Page& page, const Solution& solution, const SimulateOptions& optio
   const auto add = [&](Index column, Range limits) {
     Chart& chart = charts.emplace_back(Chart{runs[0].columns[column], {"time (s)"}, {}, {}, limits});
     for (const Simulation& run : std::span(runs).subspan(1))
-      chart.curves.push_back({chart.curves.empty() ? "other models" : "", run.trajectory.col(0), run.trajectory.col(column), Mark::line, kFaintColour, true});
-    chart.curves.push_back({"best model", runs[0].trajectory.col(0), runs[0].trajectory.col(column), Mark::line, kOwnColour});
+      chart.curves.push_back({chart.curves.empty() ? "other models" : "", run.trajectory.col(0),
+                              run.trajectory.col(column), Mark::line, kFaintColour, true});
+    chart.curves.push_back(
+        {"best model", runs[0].trajectory.col(0), runs[0].trajectory.col(column), Mark::line, kOwnColour});
   };
   for (int i = 0; i < problem.state_count(); ++i)
     if (has_cost(problem, i) || problem.states[i].limit) add(1 + i, problem.states[i].limit.value_or(Range()));
@@ -54,12 +54,14 @@ void add_step_responses(Page& page, const Solution& solution) {
     const State& state = problem.states[tracked[0]];
     const Vector shares = (state.track->high > state.setpoint ? 1 : -1) * Vector::Unit(std::ssize(tracked), 0);
     const double target = setpoint_change(plant, 0 * shares, shares).setpoints[0];
-    page.add_heading("A step of the set point", text("{} is sent from {:.4g} to {:.4g}.", state.name, state.setpoint, target));
+    page.add_heading("A step of the set point",
+                     text("{} is sent from {:.4g} to {:.4g}.", state.name, state.setpoint, target));
     add_runs(page, solution, {.setpoints = {{state.name, target}}});
   }
   const double load = solution.trials->load_size() * input_scales(plant.problem)[0];
-  page.add_heading("A step of the load", text("{:.3g} is added to {}, unknown to the controller.{}", load, problem.inputs[0].name,
-                                              solution.policy.estimator ? "" : " Without memory, it leaves an offset."));
+  page.add_heading("A step of the load",
+                   text("{:.3g} is added to {}, unknown to the controller.{}", load, problem.inputs[0].name,
+                        solution.policy.estimator ? "" : " Without memory, it leaves an offset."));
   add_runs(page, solution, {.loads = {{problem.inputs[0].name, load}}});
 }
 
@@ -69,15 +71,21 @@ void add_frequency_response(Page& page, const Solution& solution) {
     const std::string& name = solution.policy.problem.inputs[j++].name;
     const Vector& frequencies = margins.frequencies;
     const auto level = [&](double value) {
-      return Curve{"", list({frequencies[0], frequencies(Eigen::last)}), list({value, value}), Mark::dashed, kGuideColour};
+      return Curve{"", list({frequencies[0], frequencies(Eigen::last)}), list({value, value}), Mark::dashed,
+                   kGuideColour};
     };
-    charts.push_back({text("{}: gain (margins {:.2f} and {:.3g})", name, margins.gain.low, margins.gain.high), {"rad/s", true}, {"", true},
+    charts.push_back({text("{}: gain (margins {:.2f} and {:.3g})", name, margins.gain.low, margins.gain.high),
+                      {"rad/s", true},
+                      {"", true},
                       {{"", frequencies, margins.loop.cwiseAbs(), Mark::line, kOwnColour}, level(1)}});
-    charts.push_back({text("{}: phase (margin {:.0f} degrees)", name, margins.phase), {"rad/s", true}, {"degrees", false, {-540, 180}},
+    charts.push_back({text("{}: phase (margin {:.0f} degrees)", name, margins.phase),
+                      {"rad/s", true},
+                      {"degrees", false, {-540, 180}},
                       {{"", frequencies, unwrapped_phase(margins.loop), Mark::line, kOwnColour}, level(-180)}});
   }
   if (charts.empty()) return;
-  page.add_heading("The loop's frequency response", "Near the set point, on the best model, opened at one input with the others closed.");
+  page.add_heading("The loop's frequency response",
+                   "Near the set point, on the best model, opened at one input with the others closed.");
   page.add_charts(charts);
 }
 
@@ -87,8 +95,10 @@ void add_failures(Page& page, const Solution& solution) {
   std::vector<Index> settling, failing;
   for (Index k = 0; k < verdict.costs.size(); ++k) (std::isfinite(verdict.costs[k]) ? settling : failing).push_back(k);
   if (verdict.costs.size() == 0) return;
-  page.add_heading("Where it fails", failing.empty() ? text("It settles from all {} initial states that were tried.", settling.size())
-                                                     : "Initial states within the ranges, two states at a time. Some may be beyond any controller.");
+  page.add_heading("Where it fails",
+                   failing.empty()
+                       ? text("It settles from all {} initial states that were tried.", settling.size())
+                       : "Initial states within the ranges, two states at a time. Some may be beyond any controller.");
   std::vector<Chart> charts;
   for (int i = 0; i < problem.state_count() && !failing.empty(); i += 2) {
     const int up = std::min(i + 1, problem.state_count() - 1);
@@ -96,7 +106,9 @@ void add_failures(Page& page, const Solution& solution) {
     const auto points = [&](const char* label, const std::vector<Index>& rows, const char* colour) {
       return Curve{label, verdict.initial_states(rows, across), verdict.initial_states(rows, up), Mark::points, colour};
     };
-    charts.push_back({text("{} and {}", problem.states[across].name, problem.states[up].name), {problem.states[across].name}, {problem.states[up].name},
+    charts.push_back({text("{} and {}", problem.states[across].name, problem.states[up].name),
+                      {problem.states[across].name},
+                      {problem.states[up].name},
                       {points("settles", settling, kFaintColour), points("fails", failing, kLqrColour)}});
   }
   page.add_charts(charts);
@@ -123,10 +135,12 @@ void add_closed_loop(Page& page, const Solution& solution) {
   }
   for (const Input& input : problem.inputs) add_column(input.name, input.range);
   add_column("Cost so far");
-  if ((solution.verdict.costs + solution.verdict.lqr_costs).array().isFinite().any()) charts.push_back(cost_ratios(solution.verdict));
-  page.add_heading("Closed loop", text("From {}: {}. The plant is {}. Red bands lie beyond a limit.{}", join(start), comparison.choice,
-                                       solution.trials->models()[0].name,
-                                       own.settled && lqr.settled ? "" : " A run that goes far outside the ranges is cut short."));
+  if ((solution.verdict.costs + solution.verdict.lqr_costs).array().isFinite().any())
+    charts.push_back(cost_ratios(solution.verdict));
+  page.add_heading("Closed loop",
+                   text("From {}: {}. The plant is {}. Red bands lie beyond a limit.{}", join(start), comparison.choice,
+                        solution.trials->models()[0].name,
+                        own.settled && lqr.settled ? "" : " A run that goes far outside the ranges is cut short."));
   page.add_charts(charts);
 }
 

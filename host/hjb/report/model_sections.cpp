@@ -25,7 +25,8 @@ void add_free_run(Page& page, const Identification& identification) {
   const double growth = open_loop_growth(plant) * series.step;
   const bool returns = growth * kFreeRows < -0.1;
   const Index free_rows = returns ? 0 : 1 + static_cast<Index>(2 / std::max(growth, 2 / kFreeRows));
-  const Index rows = std::min({series.values.rows(), kShownRows, returns ? kShownRows : 20 * (free_rows + kStartingRows)});
+  const Index rows =
+      std::min({series.values.rows(), kShownRows, returns ? kShownRows : 20 * (free_rows + kStartingRows)});
   const Matrix predicted = free_run(plant, series, free_rows).topRows(rows);
   const Vector time = series.step * counting(rows);
 
@@ -34,14 +35,20 @@ void add_free_run(Page& page, const Identification& identification) {
     const std::string& name = identification.problem.states[i].name;
     Curve model{"model", time, predicted.col(i), Mark::line, kOwnColour};
     model.strays = true;
-    charts.push_back({name, {"time (s)"}, {}, {{"log", time, series.values.col(sensed.find_state(name)).head(rows), Mark::line, kFaintColour}, model}});
+    charts.push_back(
+        {name,
+         {"time (s)"},
+         {},
+         {{"log", time, series.values.col(sensed.find_state(name)).head(rows), Mark::line, kFaintColour}, model}});
   }
-  page.add_heading("The model's free run",
-                   text("The model under the logged inputs, from the first {} readings of each run. {} Loads that were not logged "
-                        "show as a gap between the two.",
-                        kStartingRows,
-                        returns ? "It sees no reading after those."
-                                : text("The plant does not return by itself, so it starts again after each {}.", counted(free_rows, "free row"))));
+  page.add_heading(
+      "The model's free run",
+      text("The model under the logged inputs, from the first {} readings of each run. {} Loads that were not logged "
+           "show as a gap between the two.",
+           kStartingRows,
+           returns ? "It sees no reading after those."
+                   : text("The plant does not return by itself, so it starts again after each {}.",
+                          counted(free_rows, "free row"))));
   page.add_charts(charts);
 }
 

@@ -1,4 +1,5 @@
-// The parts of the reports of `solve`, `check` and `fit`. Each adds a heading and its charts, if it has anything to show.
+// The parts of the reports of `solve`, `check` and `fit`. Each adds a heading and its charts, if it has anything to
+// show.
 #pragma once
 
 #include "hjb/report/page.hpp"
@@ -6,7 +7,8 @@
 
 namespace hjb::report {
 
-inline constexpr auto kOwnColour = "#0072b2", kLqrColour = "#d55e00", kGuideColour = "#1f2933", kFaintColour = "#aab4be";
+inline constexpr auto kOwnColour = "#0072b2", kLqrColour = "#d55e00", kGuideColour = "#1f2933",
+                      kFaintColour = "#aab4be";
 
 inline Vector list(std::initializer_list<double> values) { return to_vector({values.begin(), values.size()}); }
 inline Curve own_line(const Vector& x, const Vector& y) { return {"controller", x, y, Mark::line, kOwnColour}; }

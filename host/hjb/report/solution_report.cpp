@@ -10,8 +10,8 @@ using namespace report;
 
 std::vector<Figure> headline_figures(const Solution& solution) {
   const Verdict& verdict = solution.verdict;
-  std::vector<Figure> figures{
-      {text("{:.1f}%", 100 * verdict.settled), text("of initial states settle (LQR: {:.1f}%)", 100 * verdict.lqr_settled)}};
+  std::vector<Figure> figures{{text("{:.1f}%", 100 * verdict.settled),
+                               text("of initial states settle (LQR: {:.1f}%)", 100 * verdict.lqr_settled)}};
   if (verdict.lqr_settled > 0)
     figures.push_back({text("{:.1f}%", 100 * verdict.cost_ratio), "of LQR's cost, where both settle"});
   if (const double phase = std::ranges::min(verdict.margins, {}, &Margins::phase).phase; std::isfinite(phase))

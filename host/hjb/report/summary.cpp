@@ -25,9 +25,11 @@ Lines checked_lines(const Solution& solution) {
     region.push_back(text("{} from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
   const std::string late = verdict.required.delay > 0 ? text(", and {:.3g} s more delay", verdict.required.delay) : "";
   Lines lines{text("on {}, and with {:.2g} to {:.3g} times the inputs' effect{}",
-                   solution.identification ? counted(verdict.models, "model") + " that the logs cannot tell apart" : "the declared model",
+                   solution.identification ? counted(verdict.models, "model") + " that the logs cannot tell apart"
+                                           : "the declared model",
                    1 / verdict.required.gain, verdict.required.gain, late),
-              text("{:.1f}% of initial states settle (LQR: {:.1f}%), for {}", 100 * verdict.settled, 100 * verdict.lqr_settled, join(region))};
+              text("{:.1f}% of initial states settle (LQR: {:.1f}%), for {}", 100 * verdict.settled,
+                   100 * verdict.lqr_settled, join(region))};
   if (verdict.lqr_settled > 0)
     lines.push_back(text("where both settle, it costs {:.1f}% of what saturated LQR does", 100 * verdict.cost_ratio));
   return lines;
@@ -39,7 +41,8 @@ Lines margin_lines(const Solution& solution) {
     const Input& input = solution.policy.problem.inputs[j];
     const std::string high = std::isfinite(margins.gain.high) ? text("{:.3g}", margins.gain.high) : "any";
     std::string line = text("{}: gain from {:.2f} to {} times", input.name, margins.gain.low, high);
-    if (std::isfinite(margins.phase)) line += text(", phase {:.0f} degrees, delay {:.3g} s", margins.phase, margins.delay);
+    if (std::isfinite(margins.phase))
+      line += text(", phase {:.0f} degrees, delay {:.3g} s", margins.phase, margins.delay);
     if (solution.identification) line += text("; noise moves it by {:.2g} rms", solution.verdict.activity[j]);
     lines.push_back(line);
     ++j;
@@ -50,8 +53,9 @@ Lines margin_lines(const Solution& solution) {
 Lines limit_lines(const Verdict& verdict) {
   Lines lines;
   for (const auto& [limit, room, kept] : verdict.approaches)
-    lines.push_back(text("{}: {:.3g} to spare as set points and loads change; kept from {:.0f}% of the initial states inside it",
-                         limit.name, std::max(0.0, room), 100 * kept));
+    lines.push_back(
+        text("{}: {:.3g} to spare as set points and loads change; kept from {:.0f}% of the initial states inside it",
+             limit.name, std::max(0.0, room), 100 * kept));
   return lines;
 }
 
@@ -59,7 +63,8 @@ Lines selection_lines(const Solution& solution) {
   Lines lines;
   for (const TrainedActor& candidate : solution.selection.candidates)
     lines.push_back(text("{:<18} training score {:+.3f}%{}{}", label(candidate), 100 * candidate.excess,
-                         candidate.converged ? "" : ", not converged", is_chosen(solution, candidate) ? "  <- chosen" : ""));
+                         candidate.converged ? "" : ", not converged",
+                         is_chosen(solution, candidate) ? "  <- chosen" : ""));
   return lines;
 }
 
@@ -68,8 +73,10 @@ Lines gain_lines(const Policy& policy) {
   Lines lines;
   for (int j = 0; const Input& input : policy.problem.inputs) {
     Lines terms;
-    for (int i = 0; const State& state : policy.problem.states) terms.push_back(text("{:+.4g} {}", gain(j, i++), state.name));
-    lines.push_back(text("{}: {}{}", input.name, join(terms, "  "), gain.cols() > std::ssize(terms) ? ", and hidden states" : ""));
+    for (int i = 0; const State& state : policy.problem.states)
+      terms.push_back(text("{:+.4g} {}", gain(j, i++), state.name));
+    lines.push_back(
+        text("{}: {}{}", input.name, join(terms, "  "), gain.cols() > std::ssize(terms) ? ", and hidden states" : ""));
     ++j;
   }
   return lines;
@@ -82,14 +89,16 @@ Lines model_lines(const Identification& identification) {
   Lines delays, noises, errors;
   for (Index j = 0; j < model.delays.inputs.size(); ++j)
     if (const Index m = problem.input_count(); model.delays.inputs[j] > 0)
-      delays.push_back(text("{} {:.4g} s", j < m ? problem.inputs[j].name : problem.disturbances[j - m].name, model.delays.inputs[j]));
+      delays.push_back(text("{} {:.4g} s", j < m ? problem.inputs[j].name : problem.disturbances[j - m].name,
+                            model.delays.inputs[j]));
   for (Index s = 0; const int i : model.sensors) {
     const std::string& name = problem.states[i].name;
     if (model.delays.sensors[i] > 0) delays.push_back(text("{} {:.4g} s", name, model.delays.sensors[i]));
     noises.push_back(text("{} {:.2g}", name, model.noise.sensors[i]));
     errors.push_back(text("{} {:.2g}%", name, 100 * best.forecasts.errors(Eigen::last, s++)));
   }
-  return {best.description, "dead time: " + (delays.empty() ? "none" : join(delays)), "sensor noise, rms: " + join(noises),
+  return {best.description, "dead time: " + (delays.empty() ? "none" : join(delays)),
+          "sensor noise, rms: " + join(noises),
           text("error of forecasts {:.3g} s ahead, of each sensor's spread: {}", identification.horizon, join(errors))};
 }
 
@@ -100,7 +109,10 @@ std::string sections_text(const std::vector<Section>& sections) {
 }
 
 Json margins_json(const Margins& margins, double activity) {
-  return {{"gain", {margins.gain.low, margins.gain.high}}, {"phase_degrees", margins.phase}, {"delay", margins.delay}, {"noise_rms", activity}};
+  return {{"gain", {margins.gain.low, margins.gain.high}},
+          {"phase_degrees", margins.phase},
+          {"delay", margins.delay},
+          {"noise_rms", activity}};
 }
 
 Matrix input_columns(const Simulation& simulation, const Problem& problem) {
@@ -115,12 +127,15 @@ std::vector<Section> summary_sections(const Identification& identification) {
     others.push_back(text("{}: {:.2f} times the errors{}", other.description,
                           std::exp(other.forecasts.score() - identification.structures[0].forecasts.score()),
                           other.is_plausible ? ", not ruled out" : ""));
-  std::vector<Section> sections{{"logs", identification.notes}, {"model", model_lines(identification)}, {"others", others}};
+  std::vector<Section> sections{
+      {"logs", identification.notes}, {"model", model_lines(identification)}, {"others", others}};
   std::erase_if(sections, [](const Section& section) { return section.lines.empty(); });
   return sections;
 }
 
-std::string summary_text(const Identification& identification) { return sections_text(summary_sections(identification)); }
+std::string summary_text(const Identification& identification) {
+  return sections_text(summary_sections(identification));
+}
 
 Json summary_json(const Identification& identification) {
   const Structured& best = identification.structures.front();
@@ -141,10 +156,12 @@ Json summary_json(const Identification& identification) {
     json["window_steps"] = sparse->shape.steps;
     json["held_out_errors"] = json_list(sparse->errors);
   }
-  json["delay_rows"] = std::lround(model.delays.inputs.head(problem.input_count()).maxCoeff() / identification.series.step);
+  json["delay_rows"] =
+      std::lround(model.delays.inputs.head(problem.input_count()).maxCoeff() / identification.series.step);
   json["derived_rates"] = Json::array();
   for (int i = 0; i < problem.state_count(); ++i)
-    if (!problem.states[i].rate_of.empty() && std::ranges::count(model.sensors, i) == 0) json["derived_rates"].push_back(problem.states[i].name);
+    if (!problem.states[i].rate_of.empty() && std::ranges::count(model.sensors, i) == 0)
+      json["derived_rates"].push_back(problem.states[i].name);
   return json;
 }
 
@@ -154,22 +171,27 @@ std::vector<Section> summary_sections(const Solution& solution) {
   std::vector<Section> sections{{"verdict", {verdict.passed() ? "passed" : "REFUSED: " + verdict.refusal()}}};
   if (verdict.passed()) {
     const double period = solution.policy.period;
-    sections.insert(sections.end(), {{"control", {text("{}{}", solution.chosen.empty() ? "" : solution.chosen + ", ",
-                                                       period > 0 ? text("called every {:.4g} s", period) : "as continuous feedback")}},
-                                     {"checked", checked_lines(solution)},
-                                     {"margins", margin_lines(solution)},
-                                     {"limits", limit_lines(verdict)},
-                                     {"caution", verdict.cautions},
-                                     {"inputs", verdict.effects}});
+    sections.insert(sections.end(),
+                    {{"control",
+                      {text("{}{}", solution.chosen.empty() ? "" : solution.chosen + ", ",
+                            period > 0 ? text("called every {:.4g} s", period) : "as continuous feedback")}},
+                     {"checked", checked_lines(solution)},
+                     {"margins", margin_lines(solution)},
+                     {"limits", limit_lines(verdict)},
+                     {"caution", verdict.cautions},
+                     {"inputs", verdict.effects}});
   }
-  if (solution.identification) std::ranges::move(summary_sections(*solution.identification), std::back_inserter(sections));
-  if (verdict.passed()) sections.insert(sections.end(), {{"actors", selection_lines(solution)}, {"gain", gain_lines(solution.policy)}});
+  if (solution.identification)
+    std::ranges::move(summary_sections(*solution.identification), std::back_inserter(sections));
+  if (verdict.passed())
+    sections.insert(sections.end(), {{"actors", selection_lines(solution)}, {"gain", gain_lines(solution.policy)}});
   std::erase_if(sections, [](const Section& section) { return section.lines.empty(); });
   return sections;
 }
 
 std::string summary_text(const Solution& solution) {
-  return sections_text(summary_sections(solution)) + text("{:<9}{:.2f} s on {}\n", "time", solution.seconds, solution.hardware);
+  return sections_text(summary_sections(solution)) +
+         text("{:<9}{:.2f} s on {}\n", "time", solution.seconds, solution.hardware);
 }
 
 Json summary_json(const Solution& solution) {
@@ -193,7 +215,8 @@ Json summary_json(const Solution& solution) {
     json["margins"][policy.problem.inputs[j].name] = margins_json(margins, verdict.activity[j]);
     ++j;
   }
-  for (const auto& [limit, room, kept] : verdict.approaches) json["limits"][limit.name] = {{"room", room}, {"kept", kept}};
+  for (const auto& [limit, room, kept] : verdict.approaches)
+    json["limits"][limit.name] = {{"room", room}, {"kept", kept}};
   for (const State& state : policy.problem.states) json["region"][state.name] = {state.range->low, state.range->high};
   for (const Input& input : solution.design->problem.inputs) json["trim"][input.name] = *input.trim;
   for (const TrainedActor& candidate : solution.selection.candidates)

@@ -97,7 +97,8 @@ LoopStep close_loop(Graph& graph, Ports& ports, const Plant& plant, const Contro
     const int rows = j < std::ssize(drives) ? delay_rows(plant.delays.inputs[j], period) : 0;
     const int extra = j < plant.input_count() ? conditions.extra_rows : 0;
     const Exprs history = delay_line(graph, ports, input_line(j), j < std::ssize(drives) ? drives[j] : 0, rows + extra);
-    if (j < std::ssize(drives)) drives[j] = history[rows] + (extra > 0 ? conditions.late * (history.back() - history[rows]) : 0);
+    if (j < std::ssize(drives))
+      drives[j] = history[rows] + (extra > 0 ? conditions.late * (history.back() - history[rows]) : 0);
   }
   const Exprs next = plant.advance(x, drives, conditions.push, period);
   ports.set("x", next);

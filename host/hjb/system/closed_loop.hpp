@@ -29,12 +29,12 @@ struct Controller {
 /// What a run holds fixed or is subjected to. Empty lists are nominal, or nothing.
 struct Conditions {
   Exprs setpoints, disturbances;
-  Exprs push;        // of the loads, on dx/dt
-  Rest rest;         // about which the cost is taken
-  Exprs noise;       // added to each of the problem's states as it is read
-  Exprs injection;   // added to each input on its way to the plant, unknown to the controller
-  Expr gain = 1;     // on the inputs' distance from their trims
-  Expr late = 0;     // the share of the inputs that is `extra_rows` later still
+  Exprs push;       // of the loads, on dx/dt
+  Rest rest;        // about which the cost is taken
+  Exprs noise;      // added to each of the problem's states as it is read
+  Exprs injection;  // added to each input on its way to the plant, unknown to the controller
+  Expr gain = 1;    // on the inputs' distance from their trims
+  Expr late = 0;    // the share of the inputs that is `extra_rows` later still
   int extra_rows = 0;
 };
 

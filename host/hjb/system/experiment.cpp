@@ -5,7 +5,7 @@ namespace {
 
 constexpr double kMostWork = 6e7;  // nodes times steps, of one run
 constexpr double kFewestSteps = 2000, kMostSteps = 40'000;
-constexpr double kLargestOffset = 0.25;  // in scales
+constexpr double kLargestOffset = 0.25;          // in scales
 constexpr double kGrowth = 1.3, kAtRest = 0.01;  // from one quarter of a run to the next, and in scales
 
 /// Lehmer's generator, whose products are exact in double precision. Each draw is uniform with unit variance.
@@ -21,14 +21,16 @@ Exprs draw_noise(Expr& state, size_t count) {
 }
 
 /// The loop with what is watched of it. The parameters are the steps in all, and those after which a settled run ends.
-Program watched_step(Ports& ports, const Plant& plant, const Controller& controller, const ExperimentPlan& plan, int extra_rows) {
+Program watched_step(Ports& ports, const Plant& plant, const Controller& controller, const ExperimentPlan& plan,
+                     int extra_rows) {
   Graph graph;
   const Problem& problem = plant.problem;
   const auto scalar = [&](const std::string& name) { return ports.add(graph, name, 1)[0]; };
   Expr generator = scalar("generator");
   const Expr noisy = scalar("noisy");
+  const Exprs biases = ports.add(graph, "biases", plant.visible);
   Exprs noise = draw_noise(generator, plant.visible);
-  for (int i = 0; i < plant.visible; ++i) noise[i] = noise[i] * noisy * plant.noise.sensors[i];
+  for (int i = 0; i < plant.visible; ++i) noise[i] = biases[i] + noise[i] * noisy * plant.noise.sensors[i];
   ports.set("generator", {generator});
 
   const Conditions conditions{
@@ -77,7 +79,8 @@ Program watched_step(Ports& ports, const Plant& plant, const Controller& control
   return graph.compile(joined(ports.next(), Exprs{select(is_inside, less(limits[1], calm), -1)}));
 }
 
-Matrix first_states(const Ports& ports, const Plant& plant, const std::vector<Scenario>& scenarios, double extra_seconds) {
+Matrix first_states(const Ports& ports, const Plant& plant, const std::vector<Scenario>& scenarios,
+                    double extra_seconds) {
   const Index runs = std::ssize(scenarios);
   Matrix table = Matrix::Zero(runs, ports.size());
   Matrix x(runs, plant.state_count());
@@ -88,6 +91,7 @@ Matrix first_states(const Ports& ports, const Plant& plant, const std::vector<Sc
     ports.of(table, "setpoints").row(run) = scenario.setpoints;
     ports.of(table, "disturbances").row(run) = scenario.disturbances;
     ports.of(table, "push").row(run) = scenario.push;
+    ports.of(table, "biases").row(run) = scenario.biases;
     ports.of(table, "rest x").row(run) = scenario.rest.x;
     ports.of(table, "rest u").row(run) = scenario.rest.u;
     ports.of(table, "gain")(run, 0) = scenario.gain;
@@ -112,8 +116,8 @@ std::vector<Outcome> run_experiment(const Context& context, const Plant& plant, 
   const double affordable = std::clamp(kMostWork / static_cast<double>(step.nodes.size()), kFewestSteps, kMostSteps);
   const double steps = std::floor(std::min(wanted, affordable));
   const Matrix ends = context.backend.rollouts({step})
-                          ->run(first_states(ports, plant, scenarios, extra_rows * controller.period), Vector{{steps, plan.stops_early ? steps / 4 : kInfinity}},
-                                {static_cast<int>(steps)})
+                          ->run(first_states(ports, plant, scenarios, extra_rows * controller.period),
+                                Vector{{steps, plan.stops_early ? steps / 4 : kInfinity}}, {static_cast<int>(steps)})
                           .ends;
   context.progress.fraction(1);
 

@@ -17,8 +17,9 @@ struct Scenario {
   Kind kind = Kind::far_state;
   RestPoint start, rest;
   Vector setpoints, disturbances;
-  Vector push;      // of the loads, on dx/dt
-  double gain = 1;  // on the inputs' effect
+  Vector push;       // of the loads, on dx/dt
+  Vector biases;     // of each state's sensor
+  double gain = 1;   // on the inputs' effect
   double delay = 0;  // seconds by which the inputs are later than the model says
 
   bool is_nominal() const { return gain == 1 && delay == 0; }
@@ -28,14 +29,14 @@ struct Outcome {
   double cost = kInfinity;  // over the run; infinite if it ran away
   bool has_settled = false;
   double final_distance = kInfinity;  // the most, in scales, over the last quarter of the run
-  Vector excesses;                    // the most by which each limit was passed, as a share of its span; negative inside
-  Vector activity;                    // each input's rms distance from rest
+  Vector excesses;  // the most by which each limit was passed, as a share of its span; negative inside
+  Vector activity;  // each input's rms distance from rest
 };
 
 struct ExperimentPlan {
-  double duration = 0;   // seconds
-  double step = 0;       // seconds, under continuous feedback
-  bool stops_early = false;  // a run ends once it has stayed settled for a quarter of the duration
+  double duration = 0;         // seconds
+  double step = 0;             // seconds, under continuous feedback
+  bool stops_early = false;    // a run ends once it has stayed settled for a quarter of the duration
   bool allows_offset = false;  // a run has settled if it is still, and within a quarter of a scale of its point of rest
 };
 

@@ -37,8 +37,8 @@ Expr inside_limits(const Input& input, Expr trim) {
   constexpr double kLeastRoom = 0.01;  // of the range, or of the nominal room if the range is endless
   const auto [low, high] = input.range;
   if (trim.is(*input.trim) && low < *input.trim && *input.trim < high) return trim;
-  const double span =
-      input.range.is_finite() ? input.range.width() : std::min(std::abs(*input.trim - low), std::abs(high - *input.trim));
+  const double span = input.range.is_finite() ? input.range.width()
+                                              : std::min(std::abs(*input.trim - low), std::abs(high - *input.trim));
   if (std::isfinite(low)) trim = max(trim, low + kLeastRoom * span);
   if (std::isfinite(high)) trim = min(trim, high - kLeastRoom * span);
   return trim;
@@ -56,7 +56,9 @@ std::vector<Limit> state_limits(const Problem& problem) {
   }
   // A constraint's span is how much it changes across the ranges, to first order, or else its room at the set point.
   for (const auto& [formula] : problem.constraints) {
-    const auto excess = [&](const Exprs& x) { return Exprs{parse(formula, symbols(problem, x, constants(problem.trim())))}; };
+    const auto excess = [&](const Exprs& x) {
+      return Exprs{parse(formula, symbols(problem, x, constants(problem.trim())))};
+    };
     const double room = std::abs(excess(constants(problem.setpoint()))[0].value());
     const double slope = jacobian(problem, excess).cwiseAbs().sum();
     limits.push_back({formula + " <= 0", formula, 2 * std::max({room, std::isfinite(slope) ? slope : 0, 1e-300})});

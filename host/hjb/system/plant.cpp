@@ -23,7 +23,8 @@ Linear linearise(const Problem& problem, const Dynamics& dynamics, const Vector&
   const Vector trim = problem.trim();
   const Matrix by_state = differentiate([&](const Exprs& x) { return dynamics(x, constants(trim)); }, rest);
   const Matrix by_input = differentiate([&](const Exprs& u) { return dynamics(constants(rest), u); }, trim);
-  return {scale.cwiseInverse().asDiagonal() * by_state * scale.asDiagonal(), scale.cwiseInverse().asDiagonal() * by_input};
+  return {scale.cwiseInverse().asDiagonal() * by_state * scale.asDiagonal(),
+          scale.cwiseInverse().asDiagonal() * by_input};
 }
 
 void linearise_at(Plant& plant, const Vector& rest) {

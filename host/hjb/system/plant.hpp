@@ -52,7 +52,8 @@ struct Plant {
 /// range, or if the set point is not an equilibrium that the inputs can hold.
 Plant declared_plant(const Problem& problem);
 
-/// The declared dynamics as they are, whether or not the trims hold the set point. `problem` must have its ranges and trims.
+/// The declared dynamics as they are, whether or not the trims hold the set point. `problem` must have its ranges and
+/// trims.
 Plant plant_as_declared(const Problem& problem);
 
 /// `problem` must have its ranges and trims. The trims are replaced by the inputs that hold the model at rest.

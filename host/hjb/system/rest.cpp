@@ -5,8 +5,8 @@
 namespace hjb {
 namespace {
 
-constexpr double kRankTolerance = 1e-7;  // of the largest singular value that a goal could have
-constexpr double kInputShare = 1e-6;     // of the inputs' weights: it only settles what the states leave open
+constexpr double kRankTolerance = 1e-7;   // of the largest singular value that a goal could have
+constexpr double kInputShare = 1e-6;      // of the inputs' weights: it only settles what the states leave open
 constexpr double kLeastAuthority = 1e-3;  // a state's move at rest, in scales, for a unit move along the equilibria
 constexpr int kIterations = 40;
 
@@ -21,7 +21,8 @@ class Priorities {
     if (slope.rows() == 0 || freedom_.cols() == 0 || !slope.allFinite()) return;
     const auto [u, values, v] = singular_values(slope * freedom_);
     const Index rank = (values.array() > kRankTolerance * slope.norm()).count();
-    const Matrix inverse = v.leftCols(rank) * values.head(rank).cwiseInverse().asDiagonal() * u.leftCols(rank).transpose();
+    const Matrix inverse =
+        v.leftCols(rank) * values.head(rank).cwiseInverse().asDiagonal() * u.leftCols(rank).transpose();
     gain_ -= freedom_ * inverse * (errors + slope * gain_);
     freedom_ = freedom_ * v.rightCols(v.cols() - rank);
   }
@@ -161,7 +162,9 @@ std::vector<int> RestSolver::held() const {
   std::vector<int> chosen = plant_.problem.tracked();
   for (const int i : chosen) project_out(moves, i);
   while (true) {
-    const auto worth = [&](int i) { return moves.row(i).norm() > 20 * kLeastAuthority ? costs[i] * moves.row(i).norm() : 0; };
+    const auto worth = [&](int i) {
+      return moves.row(i).norm() > 20 * kLeastAuthority ? costs[i] * moves.row(i).norm() : 0;
+    };
     const int best = std::ranges::max(plant_.sensors, {}, worth);
     if (!(worth(best) > 0)) return chosen;
     chosen.push_back(best);

@@ -29,21 +29,24 @@ class Designer {
 
   Trials trials_for(const RegulatedPlant& regulated, bool has_estimator, bool is_reduced) const {
     const double period = checked_period(models_, options_.period);
-    return {regulated, models_.trials, period, options_.step, has_estimator, required_margins(models_.plant(), period, is_reduced)};
+    return {regulated,     models_.trials, period,
+            options_.step, has_estimator,  required_margins(models_.plant(), period, is_reduced)};
   }
 
-  Controller controller_for(const Expansion& actor, const Governor& governor, const std::optional<Estimator>& estimator) const {
+  Controller controller_for(const Expansion& actor, const Governor& governor,
+                            const std::optional<Estimator>& estimator) const {
     if (estimator) return make_controller(plant_, actor, governor, *estimator, options_.period);
     return make_controller(models_.problem, law_of(plant_, actor, governor), checked_period(models_, options_.period));
   }
 
   /// `regulated` has the actor's own time scales, and `baseline` the user's weights.
-  Design attempt(const RegulatedPlant& baseline, const RegulatedPlant& regulated, const Expansion& actor, double caution,
-                 bool is_reduced) const {
+  Design attempt(const RegulatedPlant& baseline, const RegulatedPlant& regulated, const Expansion& actor,
+                 double caution, bool is_reduced) const {
     Design design{actor, caution, {}, design_governor(regulated)};
     const Trials& trials = design.trials.emplace(trials_for(regulated, options_.period > 0, is_reduced));
     if (options_.period > 0)
-      design.estimator = tune_estimator(trials, models_.structures, plant_, regulated, actor, design.governor, options_.period, context_.progress);
+      design.estimator = tune_estimator(trials, models_.structures, plant_, regulated, actor, design.governor,
+                                        options_.period, context_.progress);
 
     const double largest_excess = caution > 0 ? kInfinity : options_.may_fall_back ? kNoWorse : kNotFarWorse;
     for (int round = 0; round < kBackoffRounds; ++round) {
@@ -69,13 +72,14 @@ class Designer {
 };
 
 /// The regulator of the simpler model, if there is one and it passes.
-std::optional<Design> simplified(const Context& context, const Models& models, const DesignOptions& options, double caution,
-                                 bool is_reduced) try {
+std::optional<Design> simplified(const Context& context, const Models& models, const DesignOptions& options,
+                                 double caution, bool is_reduced) try {
   if (!models.simpler) return {};
   const Plant plant = fitted_plant(models.problem, *models.simpler);
   examine_setpoints(models.problem, plant);
   const RegulatedPlant gentler = regulate(plant, options.period, caution);
-  Design design = Designer(context, models, plant, options).attempt(regulate(plant, options.period), gentler, lqr_actor(gentler), caution, is_reduced);
+  Design design = Designer(context, models, plant, options)
+                      .attempt(regulate(plant, options.period), gentler, lqr_actor(gentler), caution, is_reduced);
   design.is_simplified = true;
   return design.verdict.passed() ? std::optional(std::move(design)) : std::nullopt;
 } catch (const FailedCheck&) {  // that model cannot hold the set point, or be stabilised
@@ -86,11 +90,15 @@ void explain_fallback(Design& design, const Finding& first, bool is_reduced) {
   std::vector<std::string>& cautions = design.verdict.cautions;
   const bool lacks_data = first.cause == Cause::uncertain_model || first.cause == Cause::worse_than_lqr;
   if (design.caution > 0)
-    cautions.push_back(text("this is {}{}, after the first choice failed ({}). {}",
-                            design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution),
- design.is_simplified ? " on a simpler model" : "", first.what,
-                            lacks_data ? "A longer log with larger steps would buy more" : "Faster sampling or less dead time would buy more"));
-  if (is_reduced) cautions.emplace_back("the plant is so unstable that no controller was found with the usual margins, so smaller ones were asked for");
+    cautions.push_back(
+        text("this is {}{}, after the first choice failed ({}). {}",
+             design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution),
+             design.is_simplified ? " on a simpler model" : "", first.what,
+             lacks_data ? "A longer log with larger steps would buy more"
+                        : "Faster sampling or less dead time would buy more"));
+  if (is_reduced)
+    cautions.emplace_back(
+        "the plant is so unstable that no controller was found with the usual margins, so smaller ones were asked for");
 }
 
 }  // namespace
@@ -111,7 +119,8 @@ Design design_controller(const Context& context, const Models& models, const Reg
         design = designer.attempt(regulated, gentler, lqr_actor(gentler), caution, is_reduced);
       }
       if (design.verdict.passed() || caution > kMostSimplifiedCaution) continue;
-      if (std::optional<Design> simple = simplified(context, models, options, caution, is_reduced)) design = std::move(*simple);
+      if (std::optional<Design> simple = simplified(context, models, options, caution, is_reduced))
+        design = std::move(*simple);
     }
     if (!design.verdict.passed()) continue;
     if (first->verdict.failure) explain_fallback(design, *first->verdict.failure, is_reduced);
@@ -120,20 +129,25 @@ Design design_controller(const Context& context, const Models& models, const Reg
   return std::move(*first);
 }
 
-Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated, const Policy& policy,
-                      const DesignOptions& options) {
+Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated,
+                      const Policy& policy, const DesignOptions& options) {
   const Designer designer(context, models, models.plant(), options);
   Design design{policy.actor, 0, policy.estimator, policy.governor, make_controller(policy)};
   design.controller.period = checked_period(models, policy.period);
   const Expansion lqr = lqr_actor(regulated);
   const Governor governor = design_governor(regulated);
   for (const bool is_reduced : {false, true}) {
-    const Trials& trials = design.trials.emplace(designer.trials_for(regulated, policy.estimator.has_value(), is_reduced));
+    const Trials& trials =
+        design.trials.emplace(designer.trials_for(regulated, policy.estimator.has_value(), is_reduced));
     std::optional<Estimator> estimator;
-    if (options.period > 0) estimator = tune_estimator(trials, 1, models.plant(), regulated, lqr, governor, options.period, context.progress);
+    if (options.period > 0)
+      estimator = tune_estimator(trials, 1, models.plant(), regulated, lqr, governor, options.period, context.progress);
     design.regulator = designer.controller_for(lqr, governor, estimator);
-    design.verdict = verify(context, regulated, trials, design.controller, {design.regulator, kNotFarWorse, options.seed});
-    if (design.verdict.passed() || design.verdict.failure->cause != Cause::no_margin || !(open_loop_growth(models.plant()) > 0)) break;
+    design.verdict =
+        verify(context, regulated, trials, design.controller, {design.regulator, kNotFarWorse, options.seed});
+    if (design.verdict.passed() || design.verdict.failure->cause != Cause::no_margin ||
+        !(open_loop_growth(models.plant()) > 0))
+      break;
   }
   return design;
 }

@@ -32,8 +32,8 @@ Design design_controller(const Context& context, const Models& models, const Reg
                          const Expansion& actor, bool is_regulator, const DesignOptions& options);
 
 /// The verdict on a policy that was made elsewhere.
-Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated, const Policy& policy,
-                      const DesignOptions& options);
+Design examine_policy(const Context& context, const Models& models, const RegulatedPlant& regulated,
+                      const Policy& policy, const DesignOptions& options);
 
 /// A law on the problem's own states that is stable on all the models, with their delay and hidden states, if the
 /// design or the continuous model gives one.

@@ -46,7 +46,8 @@ Margins margins_of(const Vector& response, double step, double pulse_centre) {
   margins.frequencies = Vector::LinSpaced(kFrequencies, std::log(lowest), std::log(highest)).array().exp() / step;
   Eigen::VectorXcd t(kFrequencies);
   for (Index k = 0; k < kFrequencies; ++k)
-    t[k] = transform(response, margins.frequencies[k] * step) * std::polar(1.0, pulse_centre * margins.frequencies[k] * step);
+    t[k] = transform(response, margins.frequencies[k] * step) *
+           std::polar(1.0, pulse_centre * margins.frequencies[k] * step);
   margins.loop = -t.array() / (1.0 + t.array());
 
   const auto limit_gain = [&](double real_t) {
@@ -65,7 +66,8 @@ Margins margins_of(const Vector& response, double step, double pulse_centre) {
     const Complex crossing = t[k - 1] + share * (t[k] - t[k - 1]);
     const double lag = std::arg(crossing / (1.0 + crossing));  // that would turn L onto -1
     margins.phase = std::min(margins.phase, std::abs(lag) * 360 / kTurn);
-    margins.delay = std::min(margins.delay, (lag < 0 ? lag + kTurn : lag) / std::lerp(margins.frequencies[k - 1], margins.frequencies[k], share));
+    margins.delay = std::min(margins.delay, (lag < 0 ? lag + kTurn : lag) /
+                                                std::lerp(margins.frequencies[k - 1], margins.frequencies[k], share));
   }
   return margins;
 }
@@ -81,7 +83,8 @@ std::vector<Margins> measure_margins(const Plant& plant, const Controller& contr
   // Under continuous feedback the pulse lasts a step, and so is centred half a step after the first sample.
   return in_parallel(plant.problem.inputs.size(), [&](size_t j) {
     const auto column = static_cast<Index>(j);
-    const Vector response = (responses[j] - responses.back()).col(column) / (kPulse * input_scales(plant.problem)[column]);
+    const Vector response =
+        (responses[j] - responses.back()).col(column) / (kPulse * input_scales(plant.problem)[column]);
     return margins_of(response, simulator.step(), controller.period > 0 ? 0 : 0.5);
   });
 }

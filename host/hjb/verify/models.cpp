@@ -9,17 +9,33 @@ namespace {
 
 constexpr double kNoticeable = 0.02;  // of a scale
 
+/// A fit has directions that the logs say nothing of, such as the pole of a motion that nothing excites. A rival can
+/// make such a motion unstable, though the logs would then have shown it. It is known by how costly it is to stabilise.
+bool has_phantom_motion(const Plant& rival, const Plant& best, double period) {
+  constexpr double kCostlier = 30;
+  const auto cost = [&](const Plant& plant) {
+    try {
+      const RegulatedPlant regulated = regulate(plant, period);
+      return regulated.lqr.p.topLeftCorner(plant.visible, plant.visible).trace();
+    } catch (const FailedCheck&) {
+      return kInfinity;
+    }
+  };
+  return open_loop_growth(rival) > 0 && cost(rival) > kCostlier * cost(best);
+}
+
 void require_reachable(const Plant& plant) {
   const Problem& problem = plant.problem;
   if (const int i = RestSolver(plant).unreachable(); i >= 0)
     throw FailedCheck({Cause::unreachable_setpoint, problem.states[i].name,
-                       text("no input can hold '{}' at a set point of its own: at rest, it does not depend on them", problem.states[i].name),
+                       text("no input can hold '{}' at a set point of its own: at rest, it does not depend on them",
+                            problem.states[i].name),
                        "Remove its `track`"});
   for (const Input& input : problem.inputs)
     if (!(input.range.low < *input.trim && *input.trim < input.range.high))
       throw FailedCheck({Cause::unreachable_setpoint, input.name,
-                         text("holding {} at the set point needs {} = {:.4g}, which is not inside its limits", costed_states(problem),
-                              input.name, *input.trim),
+                         text("holding {} at the set point needs {} = {:.4g}, which is not inside its limits",
+                              costed_states(problem), input.name, *input.trim),
                          "Move the set point"});
   const std::vector<Limit> limits = state_limits(problem);
   const Vector at_rest = values(excesses(problem, limits, constants(plant.rest), constants(problem.trim())));
@@ -38,18 +54,23 @@ Models declared_models(const Problem& problem) {
 
 Models fitted_models(const Identification& identification, bool needs_own_states) {
   const std::vector<Structured>& structures = identification.structures;
-  const auto first = needs_own_states ? std::ranges::find(structures, 0.0, [](const Structured& one) { return one.model.step; })
-                                      : structures.begin();
+  const auto first = needs_own_states
+                         ? std::ranges::find(structures, 0.0, [](const Structured& one) { return one.model.step; })
+                         : structures.begin();
   if (first == structures.end())
-    throw InputError("the runs are too short for a model in continuous time: use the default method, and give a period");
+    throw InputError(
+        "the runs are too short for a model in continuous time: use the default method, and give a period");
 
   Models models{identification.problem, first->model, {}, {}, 0, identification.series.step};
   const auto add = [&](std::string name, const Model& model) {
-    models.trials.push_back({std::move(name), fitted_plant(models.problem, model)});
+    Plant plant = fitted_plant(models.problem, model);
+    if (models.trials.empty() || !has_phantom_motion(plant, models.plant(), identification.series.step))
+      models.trials.push_back({std::move(name), std::move(plant)});
   };
   add("the fitted model", first->model);
   for (const Structured& other : structures)
-    if (other.is_plausible && &other != &*first) add(text("a model that fits as well ({})", other.description), other.model);
+    if (other.is_plausible && &other != &*first)
+      add(text("a model that fits as well ({})", other.description), other.model);
   const auto simpler = std::ranges::find_if(structures, [&](const Structured& other) {
     return &other != &*first && !needs_own_states && other.model.friction.basis.size() == 0;
   });
@@ -73,11 +94,13 @@ std::string need_for_memory(const Problem& problem) {
 }
 
 void require_period(const Problem& problem, double period) {
-  if (!(period >= 0) || std::isinf(period)) throw InputError(text("the period must be a number of seconds, or 0, not {}", period));
+  if (!(period >= 0) || std::isinf(period))
+    throw InputError(text("the period must be a number of seconds, or 0, not {}", period));
   if (const std::string need = need_for_memory(problem); period == 0 && !need.empty())
-    throw InputError(text("{}, so the controller needs memory and must know how often it is called: give --period, or "
-                          "`period` under [controller]",
-                          need));
+    throw InputError(
+        text("{}, so the controller needs memory and must know how often it is called: give --period, or "
+             "`period` under [controller]",
+             need));
 }
 
 std::vector<std::string> examine_setpoints(const Problem& asked, const Plant& plant) {
@@ -85,12 +108,16 @@ std::vector<std::string> examine_setpoints(const Problem& asked, const Plant& pl
   const Problem& problem = plant.problem;
   std::vector<std::string> cautions;
   for (int i = 0; i < plant.visible; ++i)
-    if (const State& state = problem.states[i]; has_cost(problem, i) && std::abs(plant.rest[i] - state.setpoint) > kNoticeable * state.box())
-      cautions.push_back(text("the inputs cannot hold every set point at once: {} comes to rest at {:.4g}", state.name, plant.rest[i]));
+    if (const State& state = problem.states[i];
+        has_cost(problem, i) && std::abs(plant.rest[i] - state.setpoint) > kNoticeable * state.box())
+      cautions.push_back(text("the inputs cannot hold every set point at once: {} comes to rest at {:.4g}", state.name,
+                              plant.rest[i]));
   const Vector scales = input_scales(problem);
   for (int j = 0; j < problem.input_count(); ++j)
-    if (const std::optional<double> trim = asked.inputs[j].trim; trim && std::abs(*trim - *problem.inputs[j].trim) > kNoticeable * scales[j])
-      cautions.push_back(text("the set point is held by {} = {:.4g}, not by its stated trim", problem.inputs[j].name, *problem.inputs[j].trim));
+    if (const std::optional<double> trim = asked.inputs[j].trim;
+        trim && std::abs(*trim - *problem.inputs[j].trim) > kNoticeable * scales[j])
+      cautions.push_back(text("the set point is held by {} = {:.4g}, not by its stated trim", problem.inputs[j].name,
+                              *problem.inputs[j].trim));
 
   const std::vector<int> tracked = problem.tracked();
   for (Index k = 0; k < std::ssize(tracked); ++k)
@@ -99,7 +126,8 @@ std::vector<std::string> examine_setpoints(const Problem& asked, const Plant& pl
       const Vector shares = end * Vector::Unit(std::ssize(tracked), k);
       const double reached = setpoint_change(plant, 0 * shares, shares).setpoints[k];
       if (const double wanted = end < 0 ? state.track->low : state.track->high; reached != wanted)
-        cautions.push_back(text("the inputs can hardly or not at all hold {} at {:g}; it was checked as far as {:.4g}", state.name, wanted, reached));
+        cautions.push_back(text("the inputs can hardly or not at all hold {} at {:g}; it was checked as far as {:.4g}",
+                                state.name, wanted, reached));
     }
   return cautions;
 }

@@ -7,12 +7,12 @@
 namespace hjb {
 
 struct Models {
-  Problem problem;            // with every range and trim known
-  std::optional<Model> best;  // empty for a declared plant
-  std::vector<Trial> trials;  // the best first, then other structures, then refits; without scenarios
+  Problem problem;               // with every range and trim known
+  std::optional<Model> best;     // empty for a declared plant
+  std::vector<Trial> trials;     // the best first, then other structures, then refits; without scenarios
   std::optional<Model> simpler;  // the best other one without steep terms, for a controller to fall back on
-  size_t structures = 1;      // how many of those differ in structure
-  double log_step = 0;        // 0 without logs
+  size_t structures = 1;         // how many of those differ in structure
+  double log_step = 0;           // 0 without logs
 
   const Plant& plant() const { return trials[0].plant; }
 };

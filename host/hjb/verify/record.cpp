@@ -38,19 +38,23 @@ Controller with_probe(Controller controller, const RegulatedPlant& regulated, do
     Command command = step(call);
     for (int j = 0; j < problem.input_count(); ++j) {
       const Input& input = problem.inputs[j];
-      command.u[j] = clamp(command.u[j] + size * (spread_over(ranges[j], draws[j]) - *input.trim), input.range.low, input.range.high);
+      command.u[j] = clamp(command.u[j] + size * (spread_over(ranges[j], draws[j]) - *input.trim), input.range.low,
+                           input.range.high);
     }
     return Command{rate_limited(problem, command.u, call.applied, period), command.memory, 0};
   };
   return controller;
 }
 
-Controller recording_controller(const Plant& plant, const RegulatedPlant& regulated, double step, const RecordOptions& options) {
+Controller recording_controller(const Plant& plant, const RegulatedPlant& regulated, double step,
+                                const RecordOptions& options) {
   const Expansion lqr = lqr_actor(regulated);
   if (need_for_memory(plant.problem).empty())
-    return with_probe(make_controller(plant.problem, {lqr, {plant.rest, plant.problem.trim()}}, step), regulated, options.probing);
+    return with_probe(make_controller(plant.problem, {lqr, {plant.rest, plant.problem.trim()}}, step), regulated,
+                      options.probing);
   const Estimator estimator = design_estimator(plant, step, 1 / regulated.slowest_rate(), {});
-  return with_probe(make_controller(plant, lqr, design_governor(regulated), estimator, step), regulated, kRigProbe * options.probing);
+  return with_probe(make_controller(plant, lqr, design_governor(regulated), estimator, step), regulated,
+                    kRigProbe * options.probing);
 }
 
 class Recorder {
@@ -60,13 +64,16 @@ class Recorder {
         problem_(plant.problem),
         options_(options),
         tracked_(problem_.tracked()),
-        simulator_(plant, recording_controller(plant, regulated, step, options), step, std::ssize(tracked_) + problem_.input_count()),
-        hold_(static_cast<Index>(std::min(kRigHold / regulated.slowest_rate() / step, static_cast<double>(options.rows) / 8)) + 1),
+        simulator_(plant, recording_controller(plant, regulated, step, options), step,
+                   std::ssize(tracked_) + problem_.input_count()),
+        hold_(static_cast<Index>(
+                  std::min(kRigHold / regulated.slowest_rate() / step, static_cast<double>(options.rows) / 8)) +
+              1),
         log_{"recording", {}, Matrix::Constant(options.rows, width(problem_), std::nan(""))} {}
 
   static Index width(const Problem& problem) {
-    return 1 + std::ranges::count(problem.states, true, &State::measured) + problem.input_count() + problem.disturbance_count() +
-           (problem.log.run.empty() ? 0 : 1);
+    return 1 + std::ranges::count(problem.states, true, &State::measured) + problem.input_count() +
+           problem.disturbance_count() + (problem.log.run.empty() ? 0 : 1);
   }
 
   LogTable one_run() {
@@ -75,7 +82,8 @@ class Recorder {
       if (row % hold_ == hold_ / 2) draw_setpoints(row);
       if (row % hold_ == 0) draw_disturbances(row);
       record_row(row, 0, row, row);
-      if (!(simulator_.distance() < 100)) throw InputError("the plant runs away under the probe: shorten the step, or lower the probing");
+      if (!(simulator_.distance() < 100))
+        throw InputError("the plant runs away under the probe: shorten the step, or lower the probing");
     }
     return presented();
   }
@@ -95,7 +103,8 @@ class Recorder {
         failures = 0;
         if (needs_gap && row < options_.rows) log_.values.row(row++).setConstant(std::nan(""));
       } else if (++failures > kMostFailures) {
-        throw InputError(text("every run leaves the ranges within {} rows: shorten the step, or lower the probing", kShortestRun));
+        throw InputError(
+            text("every run leaves the ranges within {} rows: shorten the step, or lower the probing", kShortestRun));
       }
     }
     return presented();
@@ -166,18 +175,20 @@ LogTable record(const Problem& asked, const RecordOptions& options) {
   if (options.rows < kShortestRun) throw InputError(text("a log needs at least {} rows", kShortestRun));
   if (!(options.step >= 0 && options.noise >= 0 && options.probing >= 0) || std::isinf(options.noise + options.probing))
     throw InputError("the step, the noise and the probing must be finite, and not negative");
-  if (const double bytes = 4.0 * sizeof(double) * Recorder::width(asked) * options.rows; bytes > make_cpu_backend()->free_bytes())
+  if (const double bytes = 4.0 * sizeof(double) * Recorder::width(asked) * options.rows;
+      bytes > make_cpu_backend()->free_bytes())
     throw MachineError(text("{} rows need {} of memory, which is not free", options.rows, bytes_in_words(bytes)));
 
   Plant plant = declared_plant(asked);
   const Problem& problem = plant.problem;
   const RegulatedPlant continuous = regulate(plant);
-  const double usual = problem.controller.period.value_or(0) > 0 ? *problem.controller.period
-                                                                 : round_down(1 / (kRowsPerRate * continuous.fastest_rate()));
+  const double usual = problem.controller.period.value_or(0) > 0
+                           ? *problem.controller.period
+                           : round_down(1 / (kRowsPerRate * continuous.fastest_rate()));
   const double step = options.step > 0 ? options.step : problem.log.period.value_or(usual);
   if (step * continuous.fastest_rate() > kLongestStep)
-    throw InputError(text("a step of {} s is far too long for this plant, whose fastest time constant is {:.3g} s", step,
-                          1 / continuous.fastest_rate()));
+    throw InputError(text("a step of {} s is far too long for this plant, whose fastest time constant is {:.3g} s",
+                          step, 1 / continuous.fastest_rate()));
 
   if (need_for_memory(problem).empty()) return Recorder(plant, continuous, step, options).short_runs();
   plant.noise.sensors = plant.noise.sensors.cwiseMax(2 * options.noise * problem.box());

@@ -21,7 +21,10 @@ constexpr double kDiverged = 1e4;  // in scales
 class Schedule {
  public:
   Schedule(const Plant& plant, const SimulateOptions& options)
-      : plant_(plant), solver_(plant), setpoints_(plant.problem.setpoint()(plant.problem.tracked())), drives_(Vector::Zero(plant.delays.inputs.size())) {
+      : plant_(plant),
+        solver_(plant),
+        setpoints_(plant.problem.setpoint()(plant.problem.tracked())),
+        drives_(Vector::Zero(plant.delays.inputs.size())) {
     const Problem& problem = plant.problem;
     drives_.tail(problem.disturbance_count()) = problem.nominal_disturbances();
     std::vector<std::string> tracked;
@@ -57,7 +60,8 @@ class Schedule {
   }
 
  private:
-  void add(const std::vector<Change>& changes, const std::vector<std::string>& names, Vector& values, std::string_view kind) {
+  void add(const std::vector<Change>& changes, const std::vector<std::string>& names, Vector& values,
+           std::string_view kind) {
     for (const auto& [name, value, time] : changes) {
       const auto found = std::ranges::find(names, name);
       if (found == names.end())
@@ -75,18 +79,21 @@ class Schedule {
 };
 
 /// With `stops_at_rest`, the duration counts from the last change.
-Simulation run(const Plant& plant, const Controller& controller, const SimulateOptions& options, double step, bool stops_at_rest) {
+Simulation run(const Plant& plant, const Controller& controller, const SimulateOptions& options, double step,
+               bool stops_at_rest) {
   const Problem& problem = plant.problem;
   const int n = plant.visible;
   std::vector<std::string> states = problem.state_names();
   states.resize(n);
   if (options.start.size() > 0 && (options.start.size() != n || !options.start.allFinite()))
     throw InputError(text("the initial state needs {} finite numbers, for {}", n, join(states)));
-  if (!(options.noise >= 0) || std::isinf(options.noise)) throw InputError("the noise must be finite, and not negative");
+  if (!(options.noise >= 0) || std::isinf(options.noise))
+    throw InputError("the noise must be finite, and not negative");
 
   Schedule schedule(plant, options);
   Simulator simulator(plant, controller, step, std::ssize(problem.tracked()));
-  const double steps = std::ceil((options.duration + (stops_at_rest ? schedule.last_time() : 0)) / simulator.step() - 1e-6);
+  const double steps =
+      std::ceil((options.duration + (stops_at_rest ? schedule.last_time() : 0)) / simulator.step() - 1e-6);
   if (!(steps <= kMostSteps))
     throw InputError(text("a run can last at most {:.3g} s for this plant", kMostSteps * simulator.step()));
   Vector x = plant.rest;
@@ -115,13 +122,18 @@ Simulation run(const Plant& plant, const Controller& controller, const SimulateO
       distance = kInfinity;
       break;
     }
-    if (stops_at_rest && schedule.is_over() && farthest > kSettled / 100 && distance <= kAtRest * std::min(1.0, farthest)) break;
+    if (stops_at_rest && schedule.is_over() && farthest > kSettled / 100 &&
+        distance <= kAtRest * std::min(1.0, farthest))
+      break;
   }
 
   const Index width = n + problem.input_count() + 2;
-  Simulation result{std::isinf(distance) ? kInfinity : rows.back(), distance < kSettled + 6 * options.noise, {"t"},
+  Simulation result{std::isinf(distance) ? kInfinity : rows.back(),
+                    distance < kSettled + 6 * options.noise,
+                    {"t"},
                     Matrix::Map(rows.data(), width, std::ssize(rows) / width).transpose()};
-  for (const auto& names : {states, problem.input_names(), {"cost"}}) result.columns.insert(result.columns.end(), names.begin(), names.end());
+  for (const auto& names : {states, problem.input_names(), {"cost"}})
+    result.columns.insert(result.columns.end(), names.begin(), names.end());
   if (problem.unused_name("t") != "t") result.columns.front() = problem.unused_name("time");
   result.columns.back() = problem.unused_name("cost");
   return result;
@@ -151,15 +163,19 @@ Simulation simulate(const Problem& asked, const Policy& policy, const SimulateOp
 
   SimulateOptions timed = options;
   if (options.duration == 0)
-    timed.duration = std::min(std::max(kHorizon / std::abs(growth_rate(closed)), 200 / fastest) + kHorizon * dead_time, longest);
-  const double steps = std::min(std::ceil(timed.duration * fastest * kStepsPerRate), kMostSteps / (options.duration > 0 ? 2 : 10));
-  return run(plant, make_controller(policy), timed, std::min(timed.duration / steps, 1 / fastest), options.duration == 0);
+    timed.duration =
+        std::min(std::max(kHorizon / std::abs(growth_rate(closed)), 200 / fastest) + kHorizon * dead_time, longest);
+  const double steps =
+      std::min(std::ceil(timed.duration * fastest * kStepsPerRate), kMostSteps / (options.duration > 0 ? 2 : 10));
+  return run(plant, make_controller(policy), timed, std::min(timed.duration / steps, 1 / fastest),
+             options.duration == 0);
 }
 
 Change parse_change(std::string_view words) {
   const size_t equals = words.find('=');
   const size_t at = std::min(words.find('@'), words.size());
-  if (equals >= at) throw InputError(text("'{}' is not a change: write NAME=VALUE@SECONDS, such as level=12@60", words));
+  if (equals >= at)
+    throw InputError(text("'{}' is not a change: write NAME=VALUE@SECONDS, such as level=12@60", words));
   return {std::string(words.substr(0, equals)), parse(words.substr(equals + 1, at - equals - 1), {}).value(),
           at < words.size() ? parse(words.substr(at + 1), {}).value() : 0};
 }

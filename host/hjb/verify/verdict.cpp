@@ -11,8 +11,8 @@ namespace {
 
 constexpr Index kInitialStates = 512, kRivalStates = 64;  // on the best model, and on each of the others
 constexpr Index kNearStates = 32, kSetpointChanges = 32;
-constexpr double kNear = 0.05;         // of the ranges
-constexpr double kLargestLoss = 0.05;  // the share of initial states from which only the regulator may settle
+constexpr double kNear = 0.05;             // of the ranges
+constexpr double kLargestLoss = 0.05;      // the share of initial states from which only the regulator may settle
 constexpr double kLimitTolerance = 0.002;  // of a limit's span
 
 constexpr const char* kRecordMore = "Record a longer log, with larger steps or a probing signal on every input";
@@ -27,14 +27,19 @@ std::string event_in_words(const Scenario& scenario) {
 }
 
 Finding unsettled(const Trials& trials, size_t model, const Scenario& scenario, const Outcome& outcome) {
-  const std::string what = text("the loop {} {}", std::isinf(outcome.cost) ? "runs away" : "does not settle", event_in_words(scenario));
+  const std::string what =
+      text("the loop {} {}", std::isinf(outcome.cost) ? "runs away" : "does not settle", event_in_words(scenario));
   if (!scenario.is_nominal()) {
-    const std::string change = scenario.delay > 0 ? text("act {:.3g} s later", scenario.delay) : text("have {:.2g} times their effect", scenario.gain);
-    return {Cause::no_margin, "", text("the controller has too little margin: {} if the inputs {}, on {}", what, change, trials.models()[model].name),
+    const std::string change = scenario.delay > 0 ? text("act {:.3g} s later", scenario.delay)
+                                                  : text("have {:.2g} times their effect", scenario.gain);
+    return {Cause::no_margin, "",
+            text("the controller has too little margin: {} if the inputs {}, on {}", what, change,
+                 trials.models()[model].name),
             "Sample faster, shorten the dead time, or add a sensor on the unstable motion"};
   }
   if (model > 0)
-    return {Cause::uncertain_model, "", text("the logs leave the plant too uncertain: {} on {}", what, trials.models()[model].name), kRecordMore};
+    return {Cause::uncertain_model, "",
+            text("the logs leave the plant too uncertain: {} on {}", what, trials.models()[model].name), kRecordMore};
   return {Cause::does_not_settle, "", text("the controller fails on {}: {}", trials.models()[0].name, what),
           "Use the default method, widen the inputs' limits, or narrow the ranges"};
 }
@@ -45,7 +50,7 @@ std::optional<Finding> first_failure(const Trials& trials, const std::vector<std
       for (size_t k = 0; const Scenario& scenario : trials.models()[model].scenarios) {
         const Outcome& outcome = outcomes[model][k++];
         if (scenario.is_nominal() == is_nominal && scenario.kind != Scenario::Kind::far_state && !outcome.has_settled)
-          { if (getenv("HJB_DEBUG")) fprintf(stderr, "fail model %d k %d dist %g cost %g\n", (int)model, (int)k-1, outcome.final_distance, outcome.cost); return unsettled(trials, model, scenario, outcome); }
+          return unsettled(trials, model, scenario, outcome);
       }
   return {};
 }
@@ -55,12 +60,13 @@ std::vector<std::vector<Outcome>> run_trials(const Trials& trials, const Control
 }
 
 Vector settled_costs(std::span<const Outcome> outcomes) {
-  return Vector::NullaryExpr(std::ssize(outcomes), [&](Index k) { return outcomes[k].has_settled ? outcomes[k].cost : kInfinity; });
+  return Vector::NullaryExpr(std::ssize(outcomes),
+                             [&](Index k) { return outcomes[k].has_settled ? outcomes[k].cost : kInfinity; });
 }
 
 /// The runs of one controller from initial states across the ranges.
 struct Coverage {
-  std::vector<Outcome> best;  // those states, the near ones, those that must settle, then changes of set point
+  std::vector<Outcome> best;   // those states, the near ones, those that must settle, then changes of set point
   std::vector<Vector> rivals;  // the costs from the first of those states, on each other model
 
   Vector costs() const { return settled_costs(std::span(best).first(kInitialStates)); }
@@ -84,10 +90,13 @@ class Examination {
     for (const auto& x : states_.rowwise()) scenarios_.push_back(from_state(plant_, x));
     const Matrix near = draw_states(problem, {seed, 0}, kNearStates, kNear).leftCols(plant_.visible);
     for (const auto& x : near.rowwise()) scenarios_.push_back(from_state(plant_, x, Scenario::Kind::near_state));
-    for (const std::vector<double>& x : problem.controller.must_settle) scenarios_.push_back(from_state(plant_, to_vector(x)));
+    for (const std::vector<double>& x : problem.controller.must_settle)
+      scenarios_.push_back(from_state(plant_, to_vector(x)));
     const Index tracked = std::ssize(problem.tracked());
     for (Index k = 0; k < kSetpointChanges && tracked > 0; ++k) {
-      const auto shares = [&](Index end) { return Vector::NullaryExpr(tracked, [&](Index i) { return uniform(seed, 2 * k + end, i); }).eval(); };
+      const auto shares = [&](Index end) {
+        return Vector::NullaryExpr(tracked, [&](Index i) { return uniform(seed, 2 * k + end, i); }).eval();
+      };
       scenarios_.push_back(setpoint_change(plant_, shares(0), shares(1)));
     }
   }
@@ -112,7 +121,8 @@ class Examination {
       const Vector x = scenarios_[k].start.x.head(plant_.visible);
       std::vector<std::string> numbers;
       for (const double value : x) numbers.push_back(text("{:g}", value));
-      return Finding{Cause::initial_state_fails, "", text("the loop does not settle from ({}), which is in `must_settle`", join(numbers)),
+      return Finding{Cause::initial_state_fails, "",
+                     text("the loop does not settle from ({}), which is in `must_settle`", join(numbers)),
                      "Widen the inputs' limits, or widen the ranges and the logs to cover the way from there"};
     }
     return {};
@@ -124,15 +134,18 @@ class Examination {
     Vector worst = Vector::Constant(std::ssize(limits), -kInfinity);
     const auto include = [&](const std::vector<Scenario>& scenarios, const std::vector<Outcome>& results) {
       for (size_t k = 0; k < scenarios.size(); ++k)
-        if (scenarios[k].is_nominal() && scenarios[k].kind != Scenario::Kind::far_state) worst = worst.cwiseMax(results[k].excesses);
+        if (scenarios[k].is_nominal() && scenarios[k].kind != Scenario::Kind::far_state)
+          worst = worst.cwiseMax(results[k].excesses);
     };
-    for (size_t model = 0; model < outcomes.size(); ++model) include(trials_.models()[model].scenarios, outcomes[model]);
+    for (size_t model = 0; model < outcomes.size(); ++model)
+      include(trials_.models()[model].scenarios, outcomes[model]);
     include(scenarios_, own.best);
 
     Vector inside = Vector::Zero(worst.size());
     Vector kept = inside;
     for (Index k = 0; k < kInitialStates && !limits.empty(); ++k) {
-      const Vector first = values(excesses(plant_.problem, limits, constants(scenarios_[k].start.x), constants(scenarios_[k].start.u)));
+      const Vector first =
+          values(excesses(plant_.problem, limits, constants(scenarios_[k].start.x), constants(scenarios_[k].start.u)));
       inside += (first.array() <= 0).cast<double>().matrix();
       kept += (first.array() <= 0 && own.best[k].excesses.array() <= kLimitTolerance).cast<double>().matrix();
     }
@@ -169,18 +182,20 @@ std::optional<Finding> worse_than_regulator(const Coverage& own, const Coverage&
   bool fails = is_worse(settled_costs(own.best), settled_costs(lqr.best), 0);
   for (size_t k = 0; k < own.rivals.size(); ++k) fails = fails || is_worse(own.rivals[k], lqr.rivals[k], kLargestLoss);
   if (!fails) return {};
-  return Finding{Cause::worse_than_lqr, "",
-                 text("the controller is worse than LQR: it costs {:.2f} times as much, and {:.0f}% of the initial states "
-                      "settle, against {:.0f}%",
-                      cost_ratio(own.costs(), lqr.costs()), 100 * own.settled(), 100 * lqr.settled()),
-                 "Use the default method, a lower degree or narrower ranges, or record more data"};
+  return Finding{
+      Cause::worse_than_lqr, "",
+      text("the controller is worse than LQR: it costs {:.2f} times as much, and {:.0f}% of the initial states "
+           "settle, against {:.0f}%",
+           cost_ratio(own.costs(), lqr.costs()), 100 * own.settled(), 100 * lqr.settled()),
+      "Use the default method, a lower degree or narrower ranges, or record more data"};
 }
 
 std::optional<Finding> passed_limit(const std::vector<Approach>& approaches) {
   for (const Approach& approach : approaches)
     if (approach.room < -kLimitTolerance * approach.limit.span)
       return Finding{Cause::limit_passed, approach.limit.name,
-                     text("the limit {} is passed by {:.3g}, near the set point or as it or the load changes", approach.limit.name, -approach.room),
+                     text("the limit {} is passed by {:.3g}, near the set point or as it or the load changes",
+                          approach.limit.name, -approach.room),
                      "Move the limit or the set points apart, or widen the inputs' limits"};
   return {};
 }
@@ -196,9 +211,11 @@ std::vector<std::string> describe_effects(const RegulatedPlant& plant) {
     std::vector<std::string> parts;
     for (int i = 0; i < plant.own_states; ++i)
       if (std::abs(effect[i]) > 0.1 * effect.cwiseAbs().maxCoeff())
-        parts.push_back(text("{} {} ({:+.3g})", problem.states[i].name, effect[i] > 0 ? "up" : "down", effect[i] * problem.states[i].box()));
+        parts.push_back(text("{} {} ({:+.3g})", problem.states[i].name, effect[i] > 0 ? "up" : "down",
+                             effect[i] * problem.states[i].box()));
     effects.push_back(parts.empty() ? text("raising {} does nothing at the set point", problem.inputs[j].name)
-                                    : text("raising {} by 1 drives {}, in {:.2g} s of acting", problem.inputs[j].name, join(parts), time));
+                                    : text("raising {} by 1 drives {}, in {:.2g} s of acting", problem.inputs[j].name,
+                                           join(parts), time));
   }
   return effects;
 }

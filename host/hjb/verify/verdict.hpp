@@ -23,8 +23,8 @@ struct Verdict {
   RequiredMargins required;
   /// The shares of initial states within the ranges that settle on the best model, less those lost on the worst.
   double settled = 0, lqr_settled = 0;
-  double cost_ratio = 1;  // the geometric mean of the cost over the saturated regulator's, where both settle
-  Matrix initial_states;  // a row each
+  double cost_ratio = 1;    // the geometric mean of the cost over the saturated regulator's, where both settle
+  Matrix initial_states;    // a row each
   Vector costs, lqr_costs;  // from each, on the best model; infinite where it does not settle
 
   std::vector<Margins> margins;  // for each input, on the best model

@@ -119,4 +119,14 @@ def fit(problem: Problem, logs: list[_Source], backend: str, threads: int, progr
 def record(
     problem: Problem, rows: int, step: float, noise: float, probing: float, seed: int, /
 ) -> tuple[list[str], _Array]: ...
-def simulate(problem: Problem, policy: Policy, start: _Array, duration: float, setpoints: list[_Change], loads: list[_Change], noise: float, seed: int, /) -> tuple[float, bool, _Array]: ...
+def simulate(
+    problem: Problem,
+    policy: Policy,
+    start: _Array,
+    duration: float,
+    setpoints: list[_Change],
+    loads: list[_Change],
+    noise: float,
+    seed: int,
+    /,
+) -> tuple[float, bool, _Array]: ...
