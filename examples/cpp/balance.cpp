@@ -12,9 +12,9 @@ int main(int argc, char** argv) try {
   std::cout << hjb::summary_text(solution);
 
   // One step of a control loop, halfway to a corner of the ranges. The call allocates nothing.
-  hjb::Evaluator controller(hjb::guarded_controller(policy));
+  hjb::RunningController controller(policy);
   const hjb::Vector x = policy.problem.setpoint() + 0.5 * policy.problem.box();
-  std::cout << "\nfirst u  " << controller(hjb::as_span(x))[0] << '\n';
+  std::cout << "\nfirst u  " << controller.step(hjb::as_span(x))[0] << '\n';
 
   std::cout << hjb::summary_text(hjb::simulate(problem, policy, x), problem);
   hjb::export_policy(policy, "controller.h");

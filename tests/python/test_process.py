@@ -65,6 +65,15 @@ def test_the_example_balances_its_pendulum(root, capsys):
     assert 6 < float(torque) <= 8
 
 
+def test_the_tclab_example_leaves_no_offset_and_beats_pi(root, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(root / "examples/tclab_heater.py", run_name="__main__")
+    pi, learned = re.findall(r"rms error (\S+), final offset (\S+)", capsys.readouterr().out)
+    assert float(learned[0]) <= float(pi[0])
+    assert abs(float(learned[1])) < 0.2
+    assert "set point" in Path("tclab.svg").read_text()
+
+
 def test_the_manual_runs(root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("data").symlink_to(root / "data")
