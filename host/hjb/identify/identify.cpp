@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kLongestHorizon = 200;        // rows
 constexpr Index kMostSearchedSignals = 24;  // sensors and drives, beyond which no hidden states are looked for
+constexpr double kHopelessError = 0.3;  // of the sensors' spreads
 constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
@@ -176,10 +177,28 @@ class Identifier {
     }
   }
 
+  /// Far enough ahead, unlogged loads and an unstable motion spoil every forecast, and chance would rank the models.
+  void drop_hopeless_horizons() {
+    const auto is_useful = [&](Index row) {
+      return std::ranges::any_of(candidates_, [&](const Scored& candidate) {
+        const Vector variances = candidate.structure.forecasts.errors.cwiseAbs2().rowwise().mean();
+        return variances[row] - variances[0] < kHopelessError * kHopelessError;
+      });
+    };
+    Index kept = 1;
+    while (kept < candidates_[0].structure.forecasts.errors.rows() && is_useful(kept)) ++kept;
+    for (Scored& candidate : candidates_) {
+      Forecasts& forecasts = candidate.structure.forecasts;
+      forecasts.horizons.resize(kept);
+      forecasts.errors.conservativeResize(kept, Eigen::NoChange);
+    }
+  }
+
   void rank() {
     if (candidates_.empty())
       throw FailedCheck({Cause::too_few_rows, "", "too few rows: the runs are too short to fit any model",
                          "Record longer runs, sampled several times in the plant's fastest motion"});
+    drop_hopeless_horizons();
     if (found_.sparse) found_.sparse->model = candidates_[0].structure.model;
     const auto merit = [](const Scored& candidate) {
       const Model& model = candidate.structure.model;
@@ -232,8 +251,8 @@ class Identifier {
   Identification finish() {
     std::vector<Plant> refits;
     for (const Model& refit : candidates_[0].refits) refits.push_back(fitted_plant(problem_, refit));
-    found_.horizon = horizon_ * records_.step;
-    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_, found_.horizon);
+    found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
+    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_, horizon_ * records_.step);
 
     found_.problem = with_sensed(whole_, problem_);
     const auto widened = [&](const Model& model) {

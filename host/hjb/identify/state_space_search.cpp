@@ -13,7 +13,7 @@ constexpr Index kMostHidden = 7, kMostStates = 28;  // the second is for hidden 
 // In the cost of an Estimate, summed over the sensors: 0.01 is 1% of one sensor's errors.
 constexpr double kStatePrice = 0.01, kRoughly = 3e-3, kClosely = 3e-4;
 constexpr int kFirstSteps = 3, kOrderSteps = 8, kFinalSteps = 25;
-constexpr int kNonlinearRounds = 4;
+constexpr int kNonlinearRounds = 3;
 constexpr Index kSmallModel = 20;  // weights
 
 class Search {
@@ -43,12 +43,18 @@ class Search {
     std::vector<Fitted> found{best};
     const auto larger = by_order_.upper_bound(best.model.states());
     if (larger != by_order_.end() && larger->second.is_fitted) found.push_back(larger->second.fitted);
-    if (Fitted bent = add_nonlinear_terms(best); !bent.model.is_linear())
-      found.insert(found.begin(), polish_shifts(bent));
+    const Fitted bent = add_nonlinear_terms(best);
+    // Knees can mimic a smooth curve within the logs, but flatten beyond them, so products alone compete too.
+    if (!bent.model.knees.empty())
+      if (Fitted smooth = extend_fully(best, Terms::products); !smooth.model.is_linear())
+        found.insert(found.begin(), std::move(smooth));
+    if (!bent.model.is_linear()) found.insert(found.begin(), polish_shifts(bent));
     return found;
   }
 
  private:
+  enum class Terms { products, products_and_knees };
+
   struct Entry {
     Fitted fitted;
     bool is_fitted = false;  // or only guessed
@@ -245,12 +251,22 @@ class Search {
   }
 
   /// The extension that fits best, or `fitted` if none pays.
-  Fitted extend(const Fitted& fitted) const {
+  Fitted extend(const Fitted& fitted, Terms terms = Terms::products_and_knees) const {
     const Records rows = aligned(records_, fitted.shifts, margin_);
     Fitted best = fitted;
     for (const StateSpace& model : nonlinear_extensions(fitted.model, fitted.estimate, rows, weight_price())) {
+      if (terms == Terms::products && !model.knees.empty()) continue;
       Fitted tried = refit({model, fitted.shifts, {model.weights(), fitted.estimate.noise}}, kFinalSteps, kClosely);
       if (priced(tried) < std::min(priced(best), priced(fitted) - kRoughly)) best = std::move(tried);
+    }
+    return best;
+  }
+
+  Fitted extend_fully(Fitted best, Terms terms) const {
+    for (int round = 0; round < kNonlinearRounds; ++round) {
+      Fitted next = extend(best, terms);
+      if (priced(next) == priced(best)) break;
+      best = std::move(next);
     }
     return best;
   }
@@ -266,12 +282,7 @@ class Search {
         continue;
       if (Fitted other = extend(entry.fitted); priced(other) < priced(best)) best = std::move(other);
     }
-    for (int round = 1; round < kNonlinearRounds && !best.model.is_linear(); ++round) {
-      Fitted next = extend(best);
-      if (priced(next) == priced(best)) break;
-      best = std::move(next);
-    }
-    return best;
+    return best.model.is_linear() ? best : extend_fully(std::move(best), Terms::products_and_knees);
   }
 
   const Problem& problem_;
