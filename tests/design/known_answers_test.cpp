@@ -117,8 +117,9 @@ TEST_P(Learning, FromANoisyLogAloneRtacComesWithinAQuarterPercent) {
 }
 
 TEST_P(Learning, CostatesAreTheGradientOfTheCost) {
-  for (const double period : {0.0, 0.06}) {
-    const RegulatedPlant plant = regulate(declared_plant(example("reactor")), period);
+  const Plant reactor = declared_plant(example("reactor"));
+  for (const double period : {0.0, 0.6 / regulate(reactor).fastest_rate()}) {
+    const RegulatedPlant plant = regulate(reactor, period);
     ASSERT_EQ(plant.period, period);
     Expansion actor{actor_basis(plant.problem, 3), plant.lqr.gain};
     actor.weights.conservativeResizeLike(Matrix::Constant(1, actor.basis.size(), -2));

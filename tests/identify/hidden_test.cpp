@@ -12,12 +12,14 @@ namespace {
 
 Plant best_plant(const Identification& found) { return fitted_plant(found.problem, found.model()); }
 
-/// The rms error of a free run on another log of the rig, over that log's spread.
+/// The rms error of a free run on another log of the rig, over that log's spread. The start is left out, since the
+/// inputs before it are unknown.
 double free_run_error(const Identification& found, const LogTable& other) {
   const Matrix predicted = predict(found.problem, found.model(), other).values;
   const Index sensors = predicted.cols() - 1;
-  const Matrix truth = other.values.middleCols(1, sensors);
-  return (predicted.rightCols(sensors) - truth).norm() / truth.norm();
+  const Index rows = 3 * predicted.rows() / 4;
+  const Matrix truth = other.values.middleCols(1, sensors).bottomRows(rows);
+  return (predicted.bottomRightCorner(rows, sensors) - truth).norm() / truth.norm();
 }
 
 TEST(Hidden, FindsALagAndItsNoiseBehindAnyDeadTime) {

@@ -131,8 +131,7 @@ class OnsetSearch {
     return found;
   }
 
- private:
-  /// A negative shift leaves the drive out.
+  /// In chi-square, for each sensor. A negative shift leaves the drive out.
   Vector cost(Index drive, int shift, const std::vector<int>& shifts) const {
     std::vector<Past> regressors;
     for (Index s = 0; s < sensors_; ++s) add_widening_past(regressors, s, 0, spans_);
@@ -142,6 +141,7 @@ class OnsetSearch {
            squared_errors(regressions_.gram(regressors, sensors_), sensors_).array().log();
   }
 
+ private:
   Index sensors_, drives_;
   int longest_;
   Regressions regressions_;
@@ -229,6 +229,13 @@ std::vector<int> time_scales(int motion_rows, int length) {
 }
 
 }  // namespace
+
+bool helps_to_predict(const Records& records, Index drive) {
+  const OnsetSearch search(records, 0);
+  const std::vector<int> shifts(records.drives.cols(), 0);
+  const Vector gains = search.cost(drive, -1, shifts) - search.cost(drive, 0, shifts);
+  return gains.maxCoeff() > 4 * kChance;
+}
 
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) {
   const auto with_stated = [&](Shifts shifts) {

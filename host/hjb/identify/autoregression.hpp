@@ -8,6 +8,10 @@ namespace hjb {
 /// Dead times that are worth fitting a model with. An entry of `stated` that is not negative is kept.
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated);
 
+/// Granger's test: whether a drive's past helps to predict some reading, beyond chance and the other signals' past.
+/// The records must be aligned.
+bool helps_to_predict(const Records& records, Index drive);
+
 /// A response to a pulse on each drive: entry k is the readings k + 1 rows later, with a column a drive.
 using PulseResponse = std::vector<Matrix>;
 

@@ -8,6 +8,7 @@ namespace hjb {
 
 struct Scored {
   Structured structure;
+  Shifts shifts;
   std::vector<Model> refits;
   std::vector<Range> covered;  // by each of the problem's states, as filtered
   bool leaves_motion = false;  // its filter's errors are predictable, as when it misses a lag or a resonance

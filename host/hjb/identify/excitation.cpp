@@ -4,6 +4,7 @@
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/identify/autoregression.hpp"
 
 namespace hjb {
 namespace {
@@ -38,7 +39,7 @@ double share_beyond_feedback(const Problem& problem, const Series& series, int j
       return deviation(problem.states[i], series.values(rows[k] - age, i)).value();
     });
     states.rowwise() -= Vector(states.colwise().mean()).transpose();
-    states = states * states.colwise().norm().cwiseMax(1e-300).cwiseInverse().asDiagonal();
+    for (auto state : states.colwise()) state.normalize();
     const Matrix explained = powers.transpose() * states * solve_least_squares(states, powers);
     if (const auto ratio = solve_definite(spread + 1e-9 * spread(0, 0) * Matrix::Identity(kPowers, kPowers), explained))
       least = std::min(least, std::sqrt(std::max(0.0, 1 - eigenvalues(*ratio).real().maxCoeff())));
@@ -82,12 +83,11 @@ void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits,
     variances += (step_responses(refit, records, seconds) - responses).cwiseAbs2() / static_cast<double>(refits.size());
   const auto is_clear = responses.array().abs() > (kLeastCertainty * variances.array().sqrt()).max(kLeastEffect);
   for (int j = 0; j < plant.input_count(); ++j)
-    if (const std::string& name = plant.problem.inputs[j].name; !is_clear.col(j).any())
+    if (const std::string& name = plant.problem.inputs[j].name; !is_clear.col(j).any() || !helps_to_predict(records, j))
       throw FailedCheck(
           {Cause::dead_input, name,
            text("the input '{}' has no clear effect on any state: it is dead, it moved too little, or its column does "
-                "not "
-                "belong to the states' rows",
+                "not belong to the states' rows",
                 name),
            "Check the actuator and the column, and record a log in which it makes larger steps of its own"});
 }

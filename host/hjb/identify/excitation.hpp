@@ -9,7 +9,8 @@ namespace hjb {
 /// An input that is a function of the states alone has no effect of its own to fit, whatever a model makes of it.
 void require_probing(const Problem& problem, const Series& series);
 
-/// Within `seconds`, each input must move some sensor by clearly more than the refits differ.
+/// Within `seconds`, each input must move some sensor by clearly more than the refits differ. It must also help to
+/// predict the aligned `records` with no model at all, since a flexible model can make something of any signal.
 void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records,
                            double seconds);
 

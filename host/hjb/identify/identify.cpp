@@ -252,7 +252,8 @@ class Identifier {
     std::vector<Plant> refits;
     for (const Model& refit : candidates_[0].refits) refits.push_back(fitted_plant(problem_, refit));
     found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
-    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_, horizon_ * records_.step);
+    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits,
+ aligned(records_, candidates_[0].shifts, margin_), horizon_ * records_.step);
 
     found_.problem = with_sensed(whole_, problem_);
     const auto widened = [&](const Model& model) {
