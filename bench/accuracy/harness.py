@@ -16,7 +16,7 @@ def c_expression(text: str, names: dict[str, str]) -> str:
 
     def emit(node: ast.expr) -> str:
         match node:
-            case ast.Constant(value):
+            case ast.Constant(int(value) | float(value)):
                 return repr(float(value))
             case ast.Name(name):
                 return names[name]

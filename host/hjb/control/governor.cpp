@@ -62,6 +62,7 @@ Exprs Governor::operator()(const Problem& problem, const Exprs& x, const Rest& r
   const std::vector<Limit> limits = state_limits(problem);
   const Exprs now = excesses(problem, limits, x, rest.u);
   std::vector<std::vector<HalfSpace>> of_limits;
+  of_limits.reserve(limits.size());
   for (Index k = 0; k < std::ssize(limits); ++k)
     of_limits.push_back(half_spaces(responses, now[k] + backoffs[k], slopes_of(problem, limits[k], joined(x, rest.u)),
                                     offsets, weights));

@@ -63,6 +63,7 @@ std::vector<double> run_in_float(const Program& program, const std::vector<doubl
       values[id++] = static_cast<float>(compute(node.op, values[a], values[b], values[c]));
   }
   std::vector<double> outputs;
+  outputs.reserve(program.outputs.size());
   for (const int node : program.outputs) outputs.push_back(values[node]);
   return outputs;
 }

@@ -1,5 +1,8 @@
 #include "hjb/export/languages.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "hjb/base/text.hpp"
 #include "hjb/expression/print.hpp"
 

@@ -1,5 +1,8 @@
 #include "hjb/identify/autoregression.hpp"
 
+#include <map>
+#include <ranges>
+
 #include "hjb/base/linalg.hpp"
 #include "hjb/identify/regression.hpp"
 
@@ -10,7 +13,8 @@ constexpr Index kMostRows = 6000, kMostColumns = 240;  // of a regression
 constexpr Index kRowsPerColumn = 8;
 constexpr int kLongestPast = 20;  // rows of a dense regression
 constexpr int kLongestShift = 1000;
-constexpr double kChance = 12;  // in chi-square: what a few needless columns may gain
+constexpr double kChance = 12;                 // in chi-square: what a few needless columns may gain
+constexpr double kClearEffect = 10 * kChance;  // a fainter one is real, but coloured noise can bias its fit badly
 
 /// The mean of a column over the rows from `nearest` to `farthest` before the present one.
 struct Past {
@@ -33,7 +37,7 @@ class Regressions {
       for (Index row = first + margin; row < first + count; ++row)
         if (++due >= stride) {
           due -= stride;
-          rows_.push_back({first, row});
+          rows_.emplace_back(first, row);
         }
   }
 
@@ -115,15 +119,15 @@ class OnsetSearch {
       const auto least = [&] {
         return std::ranges::min_element(costs, {}, [&](const auto& entry) { return entry.second[s]; })->second[s];
       };
-      if (without[s] - least() < 10 * kChance) {
+      if (without[s] - least() < kClearEffect) {
         found.push_back(-1);
         continue;
       }
       // A shift that is too short loses only a little, by its longer spans, and one that is too long loses much.
       const auto latest = [&] {
         const double bar = least() + kChance + 0.002 * (without[s] - least());
-        return std::find_if(costs.rbegin(), costs.rend(), [&](const auto& entry) { return entry.second[s] <= bar; })
-            ->first;
+        const auto is_as_good = [&](const auto& entry) { return entry.second[s] <= bar; };
+        return std::ranges::find_if(costs | std::views::reverse, is_as_good)->first;
       };
       for (int stride = (latest() + 5) / 6; stride > 0; stride /= 2) at(std::min(longest_, latest() + stride));
       found.push_back(latest());
@@ -234,7 +238,7 @@ bool helps_to_predict(const Records& records, Index drive) {
   const OnsetSearch search(records, 0);
   const std::vector<int> shifts(records.drives.cols(), 0);
   const Vector gains = search.cost(drive, -1, shifts) - search.cost(drive, 0, shifts);
-  return gains.maxCoeff() > 4 * kChance;
+  return gains.maxCoeff() >= kClearEffect;
 }
 
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) {

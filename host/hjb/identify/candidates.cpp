@@ -66,8 +66,8 @@ Family family_of(const Plant& plant, const Records& records, const Scaling& scal
   const auto [a, b] = plant.sampled(records.step);
   Matrix slopes(n, n + b.cols());
   slopes << (a - Matrix::Identity(n, n)) * rescale.cwiseInverse().asDiagonal(), b * records.of_drives.unit.asDiagonal();
-  std::vector<Exprs> rows;
-  for (Index i = 0; i < n; ++i) rows.push_back(constants(Vector(rescale[i] * slopes.row(i))));
+  std::vector<Exprs> rows(n);
+  for (Index i = 0; i < n; ++i) rows[i] = constants(Vector(rescale[i] * slopes.row(i)));
   return {n, 0, motion, [rows](const Exprs&) { return rows; }};
 }
 
@@ -112,7 +112,8 @@ Scored score(const Scoring& scoring, const SparseFit& fit, const Shifts& shifts)
   };
 
   Scored scored{{text("continuous, on the problem's states; {}", terms_in_words(fit.model)), complete(fit.model),
-                 method.forecast({estimate}, scoring.horizon)}, shifts};
+                 method.forecast({estimate}, scoring.horizon)},
+                shifts};
   std::ranges::transform(fit.perturbed, std::back_inserter(scored.refits), complete);
   examine(scored, records, scaling, method.filter({estimate}));
   scored.leaves_motion = scored.leaves_motion || std::isinf(estimate.cost);
@@ -135,7 +136,8 @@ Scored score(const Scoring& scoring, const Fitted& fitted) {
   const std::vector<Matrix> information = method.information(fitted.estimate);
   const Model model = model_of(fitted.estimate);
   Scored scored{{text("sampled, with {}; {}", counted(std::ssize(model.hidden), "hidden state"), terms_in_words(model)),
-                 model, method.forecast(method.held_out(fitted.estimate, information, 1), scoring.horizon)}, fitted.shifts};
+                 model, method.forecast(method.held_out(fitted.estimate, information, 1), scoring.horizon)},
+                fitted.shifts};
   for (const Estimate& estimate : method.held_out(fitted.estimate, information, kExaggeration))
     scored.refits.push_back(model_of(estimate));
   examine(scored, records, scaling, method.filter({fitted.estimate}));

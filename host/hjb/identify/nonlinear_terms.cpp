@@ -1,5 +1,8 @@
 #include "hjb/identify/nonlinear_terms.hpp"
 
+#include <map>
+#include <ranges>
+
 #include "hjb/base/statistics.hpp"
 #include "hjb/identify/regression.hpp"
 

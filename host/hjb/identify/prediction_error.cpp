@@ -90,7 +90,7 @@ class PredictionError::Implementation {
     cpu::Buffer slots = batch.slots;
     Index scored = share.first_row;
     for (const Run& stretch : share.stretches)
-      lanes.run(batch, slots, stretch, [&](Index row, Outputs outputs) { visit(scored++, row, outputs); });
+      lanes.run(batch, slots, stretch, [&](Index row, const Outputs& outputs) { visit(scored++, row, outputs); });
   }
 
   int fold_of(Index scored) const { return static_cast<int>(scored * kFolds / rows); }

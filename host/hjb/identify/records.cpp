@@ -88,8 +88,10 @@ Index Records::typical_run() const {
   std::vector<Run> sorted = runs;
   std::ranges::sort(sorted, {}, &Run::count);
   Index remaining = rows() / 2;
-  for (const Run& run : sorted)
-    if ((remaining -= run.count) <= 0) return run.count;
+  for (const Run& run : sorted) {
+    remaining -= run.count;
+    if (remaining <= 0) return run.count;
+  }
   return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "hjb/identify/state_space.hpp"
 
+#include <ranges>
+
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/text.hpp"
 

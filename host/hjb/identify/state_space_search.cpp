@@ -66,7 +66,7 @@ class Search {
 
   /// What a model must gain to be worth one more weight, by Schwarz's criterion.
   double weight_price() const {
-    const double rows = static_cast<double>(records_.rows());
+    const auto rows = static_cast<double>(records_.rows());
     return std::log(rows * sensors_) / 2 / rows;
   }
 

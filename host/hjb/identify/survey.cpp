@@ -1,5 +1,7 @@
 #include "hjb/identify/survey.hpp"
 
+#include <ranges>
+
 #include <set>
 
 #include "hjb/base/finding.hpp"

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hjb/base/error.hpp"
-#include "hjb/base/philox.hpp"
+#include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/logs/log.hpp"
 #include "hjb/online/simulator.hpp"
@@ -15,12 +15,6 @@ namespace {
 constexpr double kEndedAway = 1.5, kRanAway = 1e4;
 
 constexpr Index kStepsPerReport = 1024;
-
-/// By the Box-Muller transform.
-double gaussian(std::uint64_t seed, std::uint64_t sample, unsigned field) {
-  return std::sqrt(-2 * std::log(std::abs(uniform(seed, sample, 2 * field)))) *
-         std::cos(kTurn * uniform(seed, sample, 2 * field + 1));
-}
 
 /// From the set point, in boxes, along the farthest axis.
 double distance(const Task& task, const Vector& x) {
@@ -82,7 +76,7 @@ class Runner {
   std::span<const double> read(const Simulator& plant) {
     if (options_.noise == 0) return plant.state();
     reading_.assign(plant.state().begin(), plant.state().end());
-    for (unsigned i = 0; double& x : reading_) x += options_.noise * gaussian(options_.seed, learner_.steps(), i++);
+    for (unsigned i = 0; double& x : reading_) x += options_.noise * normal(options_.seed, learner_.steps(), i++);
     return reading_;
   }
 

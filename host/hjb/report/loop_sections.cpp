@@ -74,11 +74,12 @@ void add_frequency_response(Page& page, const Solution& solution) {
       return Curve{"", list({frequencies[0], frequencies(Eigen::last)}), list({value, value}), Mark::dashed,
                    kGuideColour};
     };
-    charts.push_back({text("{}: gain (margins {:.2f} and {:.3g})", name, margins.gain.low, margins.gain.high),
+    const auto margin = [](double value) { return std::isfinite(value) ? text("{:.3g}", value) : "any"; };
+    charts.push_back({text("{}: gain (margins {:.2f} to {})", name, margins.gain.low, margin(margins.gain.high)),
                       {"rad/s", true},
                       {"", true},
                       {{"", frequencies, margins.loop.cwiseAbs(), Mark::line, kOwnColour}, level(1)}});
-    charts.push_back({text("{}: phase (margin {:.0f} degrees)", name, margins.phase),
+    charts.push_back({text("{}: phase (margin {} degrees)", name, margin(margins.phase)),
                       {"rad/s", true},
                       {"degrees", false, {-540, 180}},
                       {{"", frequencies, unwrapped_phase(margins.loop), Mark::line, kOwnColour}, level(-180)}});

@@ -96,7 +96,8 @@ class Recorder {
       Index length = 0;
       do {
         record_row(row + length, run, length, run * kLongestRun + length);
-      } while (++length < kLongestRun && row + length < options_.rows && simulator_.distance() < kFarthest);
+        ++length;
+      } while (length < kLongestRun && row + length < options_.rows && simulator_.distance() < kFarthest);
 
       if (length >= kShortestRun || row + length == options_.rows) {
         row += length;
