@@ -60,10 +60,11 @@ class Trainer {
     // Equation (37) knows of one set point, and of no rate limit.
     const bool suits_job =
         problem_.tracked().empty() && !problem_.has_rate_limit() && plant_.rest == problem_.setpoint();
+    const bool is_affordable = unknowns_at(problem_, 2) <= kLargestChosen;
 
     enter({"lqr", lqr_actor(plant_)});
     if (method == "paper") enter(paper());
-    if (method == "direct" || (method == "auto" && has_samples && suits_job)) direct();
+    if (method == "direct" || (method == "auto" && has_samples && suits_job && is_affordable)) direct();
     if (method == "rollout" || method == "auto") rollout();
 
     size_t best = method == "auto" ? 0 : 1;

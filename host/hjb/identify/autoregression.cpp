@@ -267,9 +267,8 @@ std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) 
   // A sensor that is late for every drive may be late itself, or only far down a chain of lags.
   Shifts with_sensors = found;
   for (size_t s = 0; s < found.sensors.size(); ++s) {
-    std::vector<int> lateness;
-    for (size_t j = 0; j < onsets.size(); ++j)
-      lateness.push_back(onsets[j][s] < 0 ? -1 : onsets[j][s] - found.drives[j]);
+    std::vector<int> lateness(onsets.size());
+    for (size_t j = 0; j < onsets.size(); ++j) lateness[j] = onsets[j][s] < 0 ? -1 : onsets[j][s] - found.drives[j];
     with_sensors.sensors[s] = earliest(lateness) > 3 ? earliest(lateness) : 0;
   }
   // Noise hides the first rows of a smooth response.

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int kLongestHorizon = 200;        // rows
 constexpr Index kMostSearchedSignals = 24;  // sensors and drives, beyond which no hidden states are looked for
-constexpr double kHopelessError = 0.3;  // of the sensors' spreads
+constexpr Index kMostRivalledTerms = 150;   // of a continuous model; one with hidden states cannot be as nonlinear
+constexpr double kHopelessError = 0.3;      // of the sensors' spreads
 constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
@@ -153,6 +154,7 @@ class Identifier {
   bool may_hide_states() const {
     if (candidates_.empty()) return true;
     if (records_.readings.cols() + records_.drives.cols() > kMostSearchedSignals) return false;
+    if (found_.sparse->model.smooth.basis.size() > kMostRivalledTerms) return false;
     return candidates_[0].leaves_motion ||
            (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
   }
@@ -253,7 +255,7 @@ class Identifier {
     for (const Model& refit : candidates_[0].refits) refits.push_back(fitted_plant(problem_, refit));
     found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
     require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits,
- aligned(records_, candidates_[0].shifts, margin_), horizon_ * records_.step);
+                          aligned(records_, candidates_[0].shifts, margin_), horizon_ * records_.step);
 
     found_.problem = with_sensed(whole_, problem_);
     const auto widened = [&](const Model& model) {
