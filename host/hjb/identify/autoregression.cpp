@@ -13,8 +13,9 @@ constexpr Index kMostRows = 6000, kMostColumns = 240;  // of a regression
 constexpr Index kRowsPerColumn = 8;
 constexpr int kLongestPast = 20;  // rows of a dense regression
 constexpr int kLongestShift = 1000;
-constexpr double kChance = 12;                 // in chi-square: what a few needless columns may gain
-constexpr double kClearEffect = 10 * kChance;  // a fainter one is real, but coloured noise can bias its fit badly
+constexpr double kChance = 12;  // in chi-square: what a few needless columns may gain
+// Of the variance of a prediction's errors. A fainter effect may be real, but coloured noise can bias its fit badly.
+constexpr double kClearShare = 0.02;
 
 /// The mean of a column over the rows from `nearest` to `farthest` before the present one.
 struct Past {
@@ -119,7 +120,7 @@ class OnsetSearch {
       const auto least = [&] {
         return std::ranges::min_element(costs, {}, [&](const auto& entry) { return entry.second[s]; })->second[s];
       };
-      if (without[s] - least() < kClearEffect) {
+      if (without[s] - least() < 10 * kChance) {
         found.push_back(-1);
         continue;
       }
@@ -134,6 +135,8 @@ class OnsetSearch {
     }
     return found;
   }
+
+  Index rows() const { return regressions_.rows(); }
 
   /// In chi-square, for each sensor. A negative shift leaves the drive out.
   Vector cost(Index drive, int shift, const std::vector<int>& shifts) const {
@@ -238,7 +241,7 @@ bool helps_to_predict(const Records& records, Index drive) {
   const OnsetSearch search(records, 0);
   const std::vector<int> shifts(records.drives.cols(), 0);
   const Vector gains = search.cost(drive, -1, shifts) - search.cost(drive, 0, shifts);
-  return gains.maxCoeff() >= kClearEffect;
+  return gains.maxCoeff() >= std::max(3 * kChance, kClearShare * static_cast<double>(search.rows()));
 }
 
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) {

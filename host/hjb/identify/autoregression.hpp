@@ -9,7 +9,7 @@ namespace hjb {
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated);
 
 /// Granger's test: whether a drive's past helps to predict some reading, beyond chance and the other signals' past.
-/// The records must be aligned.
+/// It looks some tens of rows back.
 bool helps_to_predict(const Records& records, Index drive);
 
 /// A response to a pulse on each drive: entry k is the readings k + 1 rows later, with a column a drive.

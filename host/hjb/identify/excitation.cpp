@@ -76,14 +76,15 @@ void require_probing(const Problem& problem, const Series& series) {
 }
 
 void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records,
-                           double seconds) {
+                           const Records& aligned, double seconds) {
   const Matrix responses = step_responses(plant, records, seconds);
   Matrix variances = 0 * responses;
   for (const Plant& refit : refits)
     variances += (step_responses(refit, records, seconds) - responses).cwiseAbs2() / static_cast<double>(refits.size());
   const auto is_clear = responses.array().abs() > (kLeastCertainty * variances.array().sqrt()).max(kLeastEffect);
   for (int j = 0; j < plant.input_count(); ++j)
-    if (const std::string& name = plant.problem.inputs[j].name; !is_clear.col(j).any() || !helps_to_predict(records, j))
+    if (const std::string& name = plant.problem.inputs[j].name;
+        !is_clear.col(j).any() || !(helps_to_predict(aligned, j) || helps_to_predict(records, j)))
       throw FailedCheck(
           {Cause::dead_input, name,
            text("the input '{}' has no clear effect on any state: it is dead, it moved too little, or its column does "

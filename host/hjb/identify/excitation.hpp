@@ -10,8 +10,9 @@ namespace hjb {
 void require_probing(const Problem& problem, const Series& series);
 
 /// Within `seconds`, each input must move some sensor by clearly more than the refits differ. It must also help to
-/// predict the aligned `records` with no model at all, since a flexible model can make something of any signal.
+/// predict the `records`, as logged or `aligned` by the dead times, with no model at all, since a flexible model can
+/// make something of any signal.
 void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records,
-                           double seconds);
+                           const Records& aligned, double seconds);
 
 }  // namespace hjb

@@ -202,10 +202,11 @@ class Identifier {
                          "Record longer runs, sampled several times in the plant's fastest motion"});
     drop_hopeless_horizons();
     if (found_.sparse) found_.sparse->model = candidates_[0].structure.model;
-    const auto merit = [](const Scored& candidate) {
+    // A log that holds only a few horizons ranks forecasts largely by chance, so a hidden state must earn more there.
+    const double state_price = std::max(kSimplicityBonus, 0.25 * horizon_ / static_cast<double>(records_.rows()));
+    const auto merit = [&](const Scored& candidate) {
       const Model& model = candidate.structure.model;
-      const double bonus =
-          model.step == 0 ? kSparseBonus : -kSimplicityBonus * static_cast<double>(model.hidden.size());
+      const double bonus = model.step == 0 ? kSparseBonus : -state_price * static_cast<double>(model.hidden.size());
       const bool is_bent = model.step > 0 && (model.smooth.basis.degree() > 1 || model.friction.basis.size() > 0);
       return candidate.structure.forecasts.score() - bonus + (is_bent ? kLinearBonus : 0);
     };
@@ -254,7 +255,7 @@ class Identifier {
     std::vector<Plant> refits;
     for (const Model& refit : candidates_[0].refits) refits.push_back(fitted_plant(problem_, refit));
     found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
-    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits,
+    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_,
                           aligned(records_, candidates_[0].shifts, margin_), horizon_ * records_.step);
 
     found_.problem = with_sensed(whole_, problem_);
