@@ -30,7 +30,7 @@ h2, .caption { break-after: avoid; break-inside: avoid; }
 .figures b { display: block; font-size: 22px; font-weight: 600; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 6px 20px; font-size: 14px; }
 dd { margin: 0; }
-dd.contest, dd.gain { font: 13px/1.55 ui-monospace, monospace; white-space: pre-wrap; }
+dd.actors, dd.gain { font: 13px/1.55 ui-monospace, monospace; white-space: pre-wrap; }
 table { margin: 18px 0; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 4px 0 4px min(28px, 2vw); border-bottom: 1px solid #e4e8ec; text-align: right; overflow-wrap: normal; }
 th { font-weight: 500; }
