@@ -64,7 +64,10 @@ void add_bias(Augmented& system, Index sensor, double drift) {
 
 /// The periods for which the filter can do without a sensor; infinite if the others keep its state in sight.
 double patience(const Augmented& system, const Matrix& gain, Matrix p, Index sensor, int state) {
-  for (int periods = 0; periods < kMostPatience; ++periods) {
+  constexpr double kWork = 4e9;  // operations for all the sensors together, so that a large plant looks less far ahead
+  const double affordable = kWork / std::pow(gain.size(), 2);
+  const int most = static_cast<int>(std::clamp<double>(affordable, 2 * kLeastPatience, kMostPatience));
+  for (int periods = 0; periods < most; ++periods) {
     for (Index s = 0; s < gain.cols(); ++s) {
       if (s == sensor) continue;
       const Vector seen = p * system.c.row(s).transpose();
@@ -76,7 +79,7 @@ double patience(const Augmented& system, const Matrix& gain, Matrix p, Index sen
     if (!(p(state, state) < kBridgedError * kBridgedError)) return std::max(periods, kLeastPatience);
     if (periods > kLeastPatience && gain.cols() > 1 && p(state, state) <= before) return kInfinity;
   }
-  return kMostPatience;
+  return most;
 }
 
 /// What `design_estimator` needs that no tuning changes.
