@@ -2,7 +2,7 @@
 //
 //   cc -O2 -I. bench/export_call.c -lm -o export_call && ./export_call
 //
-// Add -DREAL=float for a header written with --float32. The step has no loops, so its time hardly depends on the values.
+// Add -DREAL=float for a header written with --float32. The step has no loops, so the values hardly matter.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>

@@ -2,6 +2,7 @@
 #include "hjb/report/chart/scale.hpp"
 #include "hjb/report/comparison.hpp"
 #include "hjb/report/sections.hpp"
+#include "hjb/report/summary.hpp"
 #include "hjb/system/rest.hpp"
 
 namespace hjb::report {
@@ -24,11 +25,11 @@ void add_runs(Page& page, const Solution& solution, const SimulateOptions& optio
   std::vector<Chart> charts;
   const auto add = [&](Index column, Range limits) {
     Chart& chart = charts.emplace_back(Chart{runs[0].columns[column], {"time (s)"}, {}, {}, limits});
-    for (const Simulation& run : std::span(runs).subspan(1))
-      chart.curves.push_back({chart.curves.empty() ? "other models" : "", run.trajectory.col(0),
-                              run.trajectory.col(column), Mark::line, kFaintColour, true});
     chart.curves.push_back(
         {"best model", runs[0].trajectory.col(0), runs[0].trajectory.col(column), Mark::line, kOwnColour});
+    for (const Simulation& run : std::span(runs).subspan(1))
+      chart.curves.push_back({chart.curves.size() == 1 ? "other models" : "", run.trajectory.col(0),
+                              run.trajectory.col(column), Mark::line, kFaintColour, true});
   };
   for (int i = 0; i < problem.state_count(); ++i)
     if (has_cost(problem, i) || problem.states[i].limit) add(1 + i, problem.states[i].limit.value_or(Range()));
@@ -121,8 +122,7 @@ void add_closed_loop(Page& page, const Solution& solution) {
   const Comparison comparison = compare_with_lqr(solution);
   const Simulation &own = comparison.run, &lqr = comparison.lqr_run;
   std::vector<Chart> charts;
-  const auto add_column = [&](std::string title, Range limits = {}) {
-    const Index column = 1 + std::ssize(charts);
+  const auto add_column = [&](Index column, std::string title, Range limits = {}) {
     std::vector curves{own_line(own.trajectory.col(0), own.trajectory.col(column)),
                        lqr_line(lqr.trajectory.col(0), lqr.trajectory.col(column))};
     curves[0].strays = !own.settled;
@@ -130,12 +130,15 @@ void add_closed_loop(Page& page, const Solution& solution) {
     charts.push_back({std::move(title), {"time (s)"}, {}, curves, limits});
   };
   std::vector<std::string> start;
-  for (int i = 0; const State& state : problem.states) {
-    start.push_back(text("{} = {:.3g}", state.name, comparison.start[i++]));
-    add_column(state.name, state.limit.value_or(Range()));
+  for (int i = 0; i < problem.state_count(); ++i) {
+    const State& state = problem.states[i];
+    if (!is_modelled(solution.policy, state)) continue;
+    start.push_back(text("{} = {:.3g}", state.name, comparison.start[i]));
+    add_column(1 + i, state.name, state.limit.value_or(Range()));
   }
-  for (const Input& input : problem.inputs) add_column(input.name, input.range);
-  add_column("Cost so far");
+  Index column = 1 + problem.state_count();
+  for (const Input& input : problem.inputs) add_column(column++, input.name, input.range);
+  add_column(column, "Cost so far");
   if ((solution.verdict.costs + solution.verdict.lqr_costs).array().isFinite().any())
     charts.push_back(cost_ratios(solution.verdict));
   page.add_heading("Closed loop",

@@ -39,7 +39,7 @@ void add_free_run(Page& page, const Identification& identification) {
         {name,
          {"time (s)"},
          {},
-         {{"log", time, series.values.col(sensed.find_state(name)).head(rows), Mark::line, kFaintColour}, model}});
+         {model, {"log", time, series.values.col(sensed.find_state(name)).head(rows), Mark::line, kFaintColour}}});
   }
   page.add_heading(
       "The model's free run",

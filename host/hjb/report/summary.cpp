@@ -18,16 +18,12 @@ Matrix raw_gain(const Policy& policy) {
 
 bool is_chosen(const Solution& solution, const TrainedActor& candidate) { return label(candidate) == solution.chosen; }
 
-/// Logs say nothing of a state that has no sensor and is no rate, so neither does the summary.
-bool is_shown(const Policy& policy, const State& state) {
-  return !policy.model || state.measured || !state.rate_of.empty();
-}
-
 Lines checked_lines(const Solution& solution) {
   const Verdict& verdict = solution.verdict;
   Lines region;
   for (const State& state : solution.policy.problem.states)
-    if (is_shown(solution.policy, state)) region.push_back(text("{} from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
+    if (is_modelled(solution.policy, state))
+      region.push_back(text("{} from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
   const std::string late = verdict.required.delay > 0 ? text(", and {:.3g} s more delay", verdict.required.delay) : "";
   Lines lines{text("on {}, and with {:.2g} to {:.3g} times the inputs' effect{}",
                    solution.identification ? counted(verdict.models, "model") + " that the logs cannot tell apart"
@@ -79,7 +75,7 @@ Lines gain_lines(const Policy& policy) {
   for (int j = 0; const Input& input : policy.problem.inputs) {
     Lines terms;
     for (int i = 0; i < policy.problem.state_count(); ++i)
-      if (const State& state = policy.problem.states[i]; is_shown(policy, state))
+      if (const State& state = policy.problem.states[i]; is_modelled(policy, state))
         terms.push_back(text("{:+.4g} {}", gain(j, i), state.name));
     const bool has_hidden = gain.cols() > policy.problem.state_count();
     lines.push_back(text("{}: {}{}", input.name, join(terms, "  "), has_hidden ? ", and hidden states" : ""));
@@ -126,6 +122,10 @@ Matrix input_columns(const Simulation& simulation, const Problem& problem) {
 }
 
 }  // namespace
+
+bool is_modelled(const Policy& policy, const State& state) {
+  return !policy.model || state.measured || !state.rate_of.empty();
+}
 
 std::vector<Section> summary_sections(const Identification& identification) {
   Lines others;

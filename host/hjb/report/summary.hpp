@@ -13,6 +13,9 @@ struct Section {
   std::vector<std::string> lines;
 };
 
+/// Logs say nothing of a state that has no sensor and is no rate, so no figure of it is shown.
+bool is_modelled(const Policy& policy, const State& state);
+
 /// What a user should read about a solution, verdict first.
 std::vector<Section> summary_sections(const Solution& solution);
 std::string summary_text(const Solution& solution);
