@@ -4,11 +4,6 @@
 #include "hjb/base/text.hpp"
 
 namespace hjb {
-namespace {
-
-bool is_unsensed(const State& state) { return !state.measured && state.rate_of.empty(); }
-
-}  // namespace
 
 Problem sensed_part(const Problem& problem) {
   Problem sensed = problem;

@@ -5,6 +5,8 @@
 
 namespace hjb {
 
+inline bool is_unsensed(const State& state) { return !state.measured && state.rate_of.empty(); }
+
 /// `problem` without its dynamics and such states. Throws InputError if the cost or a limit needs one.
 Problem sensed_part(const Problem& problem);
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hjb/base/text.hpp"
+#include "hjb/identify/sensed.hpp"
 
 namespace hjb {
 namespace {
@@ -123,9 +124,7 @@ Matrix input_columns(const Simulation& simulation, const Problem& problem) {
 
 }  // namespace
 
-bool is_modelled(const Policy& policy, const State& state) {
-  return !policy.model || state.measured || !state.rate_of.empty();
-}
+bool is_modelled(const Policy& policy, const State& state) { return !policy.model || !is_unsensed(state); }
 
 std::vector<Section> summary_sections(const Identification& identification) {
   Lines others;
