@@ -13,7 +13,7 @@ namespace hjb {
 namespace {
 
 void validate(const Problem& problem, const SolveOptions& options, bool has_logs) {
-  const std::vector<std::string> methods{"auto", "direct", "paper", "rollout"};
+  const std::vector<std::string> methods{"auto", "direct", "neural", "paper", "rollout"};
   if (std::ranges::count(methods, options.method) == 0)
     throw InputError(text("unknown method '{}'; {}", options.method, suggestion(options.method, methods)));
   if (options.degree != 0 && (options.degree < 2 || options.degree > limits::kDegree))

@@ -124,15 +124,15 @@ TEST_P(Learning, CostatesAreTheGradientOfTheCost) {
     Expansion actor{actor_basis(plant.problem, 3), plant.lqr.gain};
     actor.weights.conservativeResizeLike(Matrix::Constant(1, actor.basis.size(), -2));
     const Context context{*backend};
-    TrainingLoop loop(context, plant, actor.basis);
+    TrainingLoop loop(context, plant, actor);
     const Matrix start{{0.55, 345}};
     Visits visits;
-    ASSERT_TRUE(loop.costs(actor.weights, {start}, 1'000'000, visits).allFinite());
+    ASSERT_TRUE(loop.costs(actor, {start}, 1'000'000, visits).allFinite());
     ASSERT_TRUE(visits.x.topRows(1) == start);
     for (int i = 0; i < 2; ++i) {
       const Matrix nudge = 1e-6 * plant.problem.box()[i] * Vector::Unit(2, i).transpose();
       const double slope =
-          (loop.costs(actor.weights, {start + nudge}) - loop.costs(actor.weights, {start - nudge}))[0] / (2 * nudge(i));
+          (loop.costs(actor, {start + nudge}) - loop.costs(actor, {start - nudge}))[0] / (2 * nudge(i));
       EXPECT_NEAR(visits.costate(0, i) / slope, 1, 1e-6) << period;
     }
   }

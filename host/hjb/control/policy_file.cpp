@@ -16,12 +16,15 @@ constexpr std::string_view kKind = "hjb policy";
 
 Json to_json(const Expansion& expansion) {
   const Basis& basis = expansion.basis;
-
-  return {{"names", basis.names()},
-          {"weights", json_rows(expansion.weights)},
-          {"factors", basis.factors},
-          {"terms", basis.terms},
-          {"tempered", basis.tempered}};
+  Json json{{"names", basis.names()},
+            {"weights", json_rows(expansion.weights)},
+            {"factors", basis.factors},
+            {"terms", basis.terms},
+            {"tempered", basis.tempered}};
+  if (expansion.network.empty()) return json;
+  json["network"]["region"] = json_rows(expansion.network.region);
+  for (const Matrix& layer : expansion.network.layers) json["network"]["layers"].push_back(json_rows(layer));
+  return json;
 }
 
 /// The JSON library would round or wrap any other number.
@@ -33,6 +36,17 @@ Integer whole(const Json& json) {
   return json.get<Integer>();
 }
 
+Network read_network(const Json& json, Index factors, Index functions) {
+  Network network{matrix_from_json(json.at("region"), factors, factors)};
+  Index inputs = factors;
+  for (const Json& layer : json.at("layers")) {
+    network.layers.push_back(matrix_from_json(layer, std::ssize(layer), inputs + 1));
+    inputs = std::ssize(layer);
+  }
+  if (network.empty() || inputs != functions) throw InputError("a network has the wrong number of outputs");
+  return network;
+}
+
 Expansion read_expansion(const Json& json, Index functions, const Symbols& symbols) {
   for (const Json& term : json.at("terms")) std::ranges::for_each(term, whole<>);
   Basis basis{json.at("factors"), json.at("terms"), json.at("tempered")};
@@ -41,8 +55,10 @@ Expansion read_expansion(const Json& json, Index functions, const Symbols& symbo
   for (const Term& term : basis.terms)
     if (term.size() > limits::kDegree || !std::ranges::all_of(term, is_factor) || !std::ranges::is_sorted(term))
       throw InputError("a term does not list its factors in order");
-  Matrix weights = matrix_from_json(json.at("weights"), functions, basis.size());
-  return {std::move(basis), std::move(weights)};
+  Expansion expansion{basis, matrix_from_json(json.at("weights"), functions, basis.size())};
+  if (json.contains("network"))
+    expansion.network = read_network(json["network"], std::ssize(basis.factors), functions);
+  return expansion;
 }
 
 /// JSON has no infinity, so null stands for it.

@@ -66,9 +66,9 @@ Expansion fit_critic(const Context& context, const RegulatedPlant& plant, const 
   Starts starts{draw_states(problem, {seed, 0}, kStarts)};
   starts.x.topRows(kStarts / 4) = draw_states(problem, {seed, 0}, kStarts / 4, 0.5);
   Visits visits;
-  TrainingLoop loop(context, plant, actor.basis);
-  loop.calibrate(actor.weights, starts);
-  loop.costs(actor.weights, starts, std::max(kLeastVisits, 3 * basis.size()), visits);
+  TrainingLoop loop(context, plant, actor);
+  loop.calibrate(actor, starts);
+  loop.costs(actor, starts, std::max(kLeastVisits, 3 * basis.size()), visits);
   const Stored stored = context.backend.store(differences(problem, visits, seed));
   const Matrix sums = NormalEquations(context, difference_row(problem, basis))
                           .square(stored, {0, stored->rows()})

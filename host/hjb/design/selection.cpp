@@ -2,6 +2,7 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/design/neural_actor.hpp"
 #include "hjb/design/policy_iteration.hpp"
 #include "hjb/design/refine.hpp"
 #include "hjb/design/simulated.hpp"
@@ -66,6 +67,7 @@ class Trainer {
     if (method == "paper") enter(paper());
     if (method == "direct" || (method == "auto" && has_samples && suits_job && is_affordable)) direct();
     if (method == "rollout" || method == "auto") rollout();
+    if (method == "neural") enter(train_network(context_, plant_, options_.seed));
 
     size_t best = method == "auto" ? 0 : 1;
     for (size_t next = best + 1; next < candidates_.size(); ++next)
@@ -75,9 +77,9 @@ class Trainer {
 
  private:
   void enter(TrainedActor candidate) {
-    TrainingLoop loop(context_, plant_, candidate.actor.basis, kStepsPerRate);
-    loop.calibrate(candidate.actor.weights, starts_);
-    candidate.costs = loop.costs(candidate.actor.weights, starts_);
+    TrainingLoop loop(context_, plant_, candidate.actor, kStepsPerRate);
+    loop.calibrate(candidate.actor, starts_);
+    candidate.costs = loop.costs(candidate.actor, starts_);
     candidate.excess = candidates_.empty() ? 0 : excess(candidate.costs, candidates_[0].costs);
     candidates_.push_back(std::move(candidate));
     steps_.push_back(loop.step());
@@ -124,11 +126,11 @@ class Trainer {
                                          problem_.solver.max_iterations.value_or(kDirectIterations));
     if (result.converged) return result;
     // An iteration that wanders can still pass through a good policy.
-    TrainingLoop loop(context_, plant_, approximation.actor);
+    TrainingLoop loop(context_, plant_, result.actor);
     const Starts starts{draw_states(problem_, {options_.seed}, kSiftingStarts)};
     Vector best;
     for (const Iterate& iterate : result.history) {
-      const Vector costs = loop.costs(iterate.actor, starts);
+      const Vector costs = loop.costs({approximation.actor, iterate.actor}, starts);
       if (best.size() > 0 && excess(costs, best) >= 0) continue;
       best = costs;
       result.actor.weights = iterate.actor;
@@ -191,8 +193,8 @@ Selection train_actors(const Context& context, const RegulatedPlant& plant, cons
 
 double integration_step(const Context& context, const RegulatedPlant& plant, std::uint64_t seed) {
   const Expansion lqr = lqr_actor(plant);
-  TrainingLoop loop(context, plant, lqr.basis, kStepsPerRate);
-  loop.calibrate(lqr.weights, draw_starts(plant, {~seed, 0}, kSiftingStarts));
+  TrainingLoop loop(context, plant, lqr, kStepsPerRate);
+  loop.calibrate(lqr, draw_starts(plant, {~seed, 0}, kSiftingStarts));
   return loop.step();
 }
 

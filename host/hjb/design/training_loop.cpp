@@ -25,14 +25,25 @@ constexpr double kSettledLate = 1e-2;   // or at the horizon, where this share s
 constexpr double kLeastFall = 0.25;     // of that cost to go, since a run that circles piles up cost too
 constexpr double kSteepest = 30;        // gradient of a run's log cost, per scale, that still gets its full weight
 constexpr Index kPathPoints = 400'000;  // kept from all runs, before visits are drawn from them
+constexpr double kLimitZone = 0.05;      // of a limit's span: how far inside it its cost begins
 constexpr double kChance = 1.5;         // standard deviations
 
-/// One step of the closed loop on a graph. The parameters are the actor's weights, then the step.
+/// The governor keeps the limits where the loop is linear. Beyond that an actor must learn to, from this cost. At a
+/// limit itself it is as large as the cost of the states at the ends of their ranges.
+Expr limits_cost(const Problem& problem, const Exprs& x, const Exprs& u) {
+  Expr sum;
+  for (const Expr excess : excesses(problem, state_limits(problem), x, u)) sum += square(max(1 + excess / kLimitZone, 0));
+  return cost_curvature(problem).trace() * sum;
+}
+
+/// v, from the names that an actor takes.
+using Law = std::function<Exprs(const Symbols&)>;
+
+/// One step of the closed loop on a graph. It adds one parameter, the step.
 struct Step {
-  Step(Graph& graph, Ports& ports, const RegulatedPlant& plant, const Basis& actor)
-      : plant(plant), weights(plant.input_count()) {
+  Step(Graph& graph, Ports& ports, const RegulatedPlant& plant, Law law, bool keeps_limits)
+      : plant(plant), law(std::move(law)) {
     const bool tracks = !plant.problem.tracked().empty();
-    for (Exprs& row : weights) row = graph.parameters(actor.size());
     conditions.setpoints = ports.add(graph, "setpoints", plant.problem.tracked().size());
     const Exprs rest = ports.add(graph, "rest", tracks ? plant.state_count() + plant.input_count() : 0);
     conditions.rest = tracks ? Rest{head(rest, plant.state_count()), {rest.begin() + plant.state_count(), rest.end()}}
@@ -42,21 +53,30 @@ struct Step {
 
     const auto control = [&](const Call& call) {
       applied = call.applied;
-      const Actuation actuation = act(call.readings, actor);
+      const Actuation actuation = act(call.readings);
       if (!plant.problem.has_rate_limit()) return Command{actuation.u, {}, actuation.cost};
       return Command{rate_limited(plant.problem, actuation.u, applied, plant.period)};
     };
-    loop = close_loop(graph, ports, plant, {plant.period, 0, control}, conditions, graph.parameters(1)[0]);
+    const Expr duration = graph.parameters(1)[0];
+    loop = close_loop(graph, ports, plant, {plant.period, 0, control}, conditions, duration);
+    if (keeps_limits) loop.cost += duration * limits_cost(plant.problem, loop.next_x, loop.u);
     cost_before = ports.add(graph, "cost", 1)[0];
     ports.set("cost", {cost_before + loop.cost});
   }
 
-  /// Also keeps the features and v.
-  Actuation act(const Exprs& x, const Basis& actor) {
-    features.emplace(actor, actor_symbols(plant.problem, x, conditions.rest, conditions.setpoints, applied));
-    v.clear();
-    for (const Exprs& row : weights) v.push_back(features->dot(row));
+  /// Also keeps the names and v.
+  Actuation act(const Exprs& x) {
+    names = actor_symbols(plant.problem, x, conditions.rest, conditions.setpoints, applied);
+    v = law(names);
     return saturated(plant.problem, v, conditions.rest.u);
+  }
+
+  /// Whether the step ends with a finite cost, where the dynamics can be believed.
+  Expr is_inside() const {
+    Expr inside = less(cost_before + loop.cost, kInfinity);
+    for (const Expr z : scaled_state(plant.problem, loop.next_x))
+      inside = inside * less(square(z), plant.reach * plant.reach);
+    return inside;
   }
 
   Exprs scaled(const Exprs& x) const {
@@ -73,22 +93,25 @@ struct Step {
   size_t carried() const { return before().size() + applied.size(); }
 
   const RegulatedPlant& plant;
-  std::vector<Exprs> weights;
+  Law law;
   Conditions conditions;
+  Symbols names;
   Exprs applied, v;
-  std::optional<Features> features;
   LoopStep loop;
   Expr cost_before;
 };
+
+Step step_under(Graph& graph, Ports& ports, const RegulatedPlant& plant, const Expansion& actor,
+                const Exprs& coefficients) {
+  return {graph, ports, plant, [&](const Symbols& names) { return actor(names, coefficients); },
+          !actor.network.empty()};
+}
 
 // The costates are the exact gradient of the stepped cost, so they are as accurate as the steps.
 Recurrence make_recurrence(Graph& graph, const Ports& ports, const Step& step) {
   const RegulatedPlant& plant = step.plant;
   const Expr cost = step.cost_before + step.loop.cost;
-  Expr is_inside = less(cost, kInfinity);
-  for (const Expr z : scaled_state(plant.problem, step.loop.next_x))
-    is_inside = is_inside * less(square(z), plant.reach * plant.reach);
-  const Expr outcome = select(is_inside, less(step.tail_cost(step.loop.next_x), kNegligibleTail * cost), -1);
+  const Expr outcome = select(step.is_inside(), less(step.tail_cost(step.loop.next_x), kNegligibleTail * cost), -1);
 
   Exprs last_costate = gradient(step.tail_cost(step.loop.x), step.before());
   last_costate.resize(step.carried());
@@ -110,13 +133,19 @@ Starts Starts::last(Index count) const {
   return {rows(x), rows(u), rows(setpoints), rows(rest)};
 }
 
+Starts Starts::rows(const std::vector<Index>& runs) const {
+  const auto pick = [&](const Matrix& table) { return table.rows() > 0 ? Matrix(table(runs, Eigen::all)) : table; };
+  return {pick(x), pick(u), pick(setpoints), pick(rest)};
+}
+
 // Under continuous feedback the Hamiltonian is costate . dx/dt + Q + W.
-Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Basis& actor) {
+Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Expansion& actor) {
   Ports ports;
-  Step step(graph, ports, plant, actor);
+  const Exprs coefficients = graph.parameters(actor.coefficients().size());
+  Step step = step_under(graph, ports, plant, actor, coefficients);
   const Exprs carried = graph.inputs(step.carried());
-  const Actuation actuation = step.act(step.loop.x, actor);
-  Visit visit{step.features, step.v, {}, {carried.end() - std::ssize(step.applied), carried.end()}};
+  const Actuation actuation = step.act(step.loop.x);
+  Visit visit{coefficients, step.names, step.v, {}, {carried.end() - std::ssize(step.applied), carried.end()}};
   if (plant.period == 0)
     visit.slope = gradient(dot(carried, plant.rates(step.loop.x, actuation.u)) + actuation.cost, step.v);
   for (int j = 0; j < plant.input_count(); ++j)
@@ -124,27 +153,29 @@ Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Basis& actor) {
   return visit;
 }
 
-TrainingLoop::TrainingLoop(const Context& context, const RegulatedPlant& plant, const Basis& actor,
+TrainingLoop::TrainingLoop(const Context& context, const RegulatedPlant& plant, const Expansion& actor,
                            double steps_per_rate)
-    : context_(context), plant_(plant) {
+    : context_(context), plant_(plant), keeps_limits_(!actor.network.empty()) {
   // A stiff plant gets longer steps, as far as they stay stable.
   const double fastest = plant.fastest_rate();
   horizon_ = std::max(kHorizon / plant.slowest_rate(), kLeastHorizon / fastest);
   step_ = plant.period > 0 ? plant.period
                            : std::clamp(horizon_ / (500 * steps_per_rate), 1 / (steps_per_rate * fastest), 1 / fastest);
+  longest_horizon_ = horizon_;
   Graph graph;
-  const Step step(graph, ports_, plant, actor);
+  const Exprs coefficients = graph.parameters(actor.coefficients().size());
+  const Step step = step_under(graph, ports_, plant, actor, coefficients);
   tail_ = Evaluator(graph.compile(Exprs{step.tail_cost(step.loop.x)}));
   rollouts_ = context.backend.rollouts(make_recurrence(graph, ports_, step));
 }
 
-void TrainingLoop::calibrate(const Matrix& weights, const Starts& starts) {
+void TrainingLoop::calibrate(const Expansion& actor, const Starts& starts) {
   if (plant_.period > 0) return;
   const Starts few = starts.last(kCalibrationStarts);
-  Vector coarse = costs(weights, few);
+  Vector coarse = costs(actor, few);
   for (int halvings = 0; halvings < 5 && 2 * horizon_ / step_ < kMostSteps; ++halvings) {
     step_ /= 2;
-    const Vector fine = costs(weights, few);
+    const Vector fine = costs(actor, few);
     const Vector errors =
         fine.binaryExpr(coarse, [](double a, double b) { return a == b ? 0 : std::abs(std::log(a / b)); });
     if (quantile(errors, 0.9) < kStepError) {
@@ -153,6 +184,37 @@ void TrainingLoop::calibrate(const Matrix& weights, const Starts& starts) {
     }
     coarse = fine;
   }
+}
+
+void TrainingLoop::adapt_horizon() { horizon_ = std::min(longest_horizon_, 1.4 * settling_time_); }
+
+Vector TrainingLoop::parameters(const Expansion& actor) const {
+  const Vector coefficients = actor.coefficients();
+  Vector all(coefficients.size() + 1);
+  all << coefficients, step_;
+  return all;
+}
+
+HeldRuns TrainingLoop::hold(const Starts& starts, const Matrix& held, int points, int spacing) {
+  const Index m = plant_.input_count();
+  if (!held_rollouts_) {
+    Graph graph;
+    Ports ports;
+    const Exprs v = ports.add(graph, "held", m);
+    const Step step(graph, ports, plant_, [&](const Symbols&) { return v; }, keeps_limits_);
+    held_rollouts_ = context_.backend.rollouts({graph.compile(joined(ports.next(), Exprs{step.is_inside() - 1}))});
+  }
+  Matrix first(starts.size(), m + ports_.size());
+  first << held, first_states(starts);
+  const Flights flights = held_rollouts_->run(first, Vector::Constant(1, step_), {(points - 1) * spacing, spacing});
+
+  std::vector<Index> run_of_point;
+  for (Index run = 0; run < starts.size(); ++run) run_of_point.resize(flights.offsets[run + 1], run);
+  const Matrix path = flights.path.rightCols(ports_.size());
+  HeldRuns runs{starts.rows(run_of_point), ports_.of(path, "cost"), flights.offsets};
+  runs.points.x = ports_.of(path, "x");
+  if (plant_.period > 0) runs.points.u = ports_.of(path, "applied");
+  return runs;
 }
 
 Matrix TrainingLoop::first_states(const Starts& starts) const {
@@ -170,13 +232,11 @@ Matrix TrainingLoop::first_states(const Starts& starts) const {
   return table;
 }
 
-Flights TrainingLoop::simulate(const Matrix& weights, const Starts& starts, int keep_every, Vector& costs) {
+Flights TrainingLoop::simulate(const Expansion& actor, const Starts& starts, int keep_every, Vector& costs) {
   const Matrix first = first_states(starts);
-  Vector parameters(weights.size() + 1);
-  parameters << weights.reshaped<Eigen::RowMajor>(), step_;
   const bool is_cut_short = horizon_ / step_ > kMostSteps;
   const int max_steps = static_cast<int>(is_cut_short ? kStiffSteps : horizon_ / step_);
-  Flights flights = rollouts_->run(first, parameters, {max_steps, keep_every, keep_every > 0});
+  Flights flights = rollouts_->run(first, parameters(actor), {max_steps, keep_every, keep_every > 0});
   context_.progress.fraction(1);
   costs.resize(starts.size());
   const auto tail_at = [&](const Vector& state) { return tail_(as_span(state))[0]; };
@@ -187,21 +247,25 @@ Flights TrainingLoop::simulate(const Matrix& weights, const Starts& starts, int 
     const bool settles = is_cut_short ? fall < 1 : tail <= kSettledLate * so_far && fall < kLeastFall;
     costs[run] = flights.ends(run, ports_.size()) >= 0 && settles ? so_far + tail : kInfinity;
   }
+  std::vector<double> times;
+  for (Index run = 0; run < costs.size(); ++run)
+    if (std::isfinite(costs[run])) times.push_back(flights.steps[run] * step_);
+  settling_time_ = times.empty() ? kInfinity : quantile(to_vector(times), 0.95);
   mean_steps_ = std::reduce(flights.steps.begin(), flights.steps.end(), 0.0) / static_cast<double>(costs.size());
   return flights;
 }
 
-Vector TrainingLoop::costs(const Matrix& weights, const Starts& starts) {
+Vector TrainingLoop::costs(const Expansion& actor, const Starts& starts) {
   Vector result;
-  simulate(weights, starts, 0, result);
+  simulate(actor, starts, 0, result);
   return result;
 }
 
-Vector TrainingLoop::costs(const Matrix& weights, const Starts& starts, Index count, Visits& visits) {
+Vector TrainingLoop::costs(const Expansion& actor, const Starts& starts, Index count, Visits& visits) {
   const Index n = plant_.state_count();
   const int every = 1 + static_cast<int>(mean_steps_ * starts.size() / kPathPoints);
   Vector result;
-  const Flights flights = simulate(weights, starts, every, result);
+  const Flights flights = simulate(actor, starts, every, result);
 
   // A point matters about as much as the share of its run's cost that is still to come. Systematic sampling by that
   // share keeps the early points, and few of the many near the set point.
@@ -284,7 +348,8 @@ double excess(const Vector& costs, const Vector& reference) {
   for (Index run = 0; run < costs.size(); ++run) {
     const double change = std::log(costs[run] / reference[run]);
     if (std::isfinite(change)) sum += std::clamp(change, -1.0, 1.0);
-    lost += change == kInfinity, won += change == -kInfinity;
+    lost += change == kInfinity;
+    won += change == -kInfinity;
   }
   const double beyond_chance = std::max(0.0, std::abs(lost - won) - kChance * std::sqrt(lost + won));
   return (sum + std::copysign(beyond_chance, lost - won)) / static_cast<double>(costs.size());

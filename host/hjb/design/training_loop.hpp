@@ -17,6 +17,7 @@ struct Starts {
 
   Index size() const { return x.rows(); }
   Starts last(Index count) const;
+  Starts rows(const std::vector<Index>& runs) const;
 };
 
 /// Points along the runs that settled, drawn so that sums with `weight` estimate the time integral of a run's
@@ -29,42 +30,63 @@ struct Visits {
 
 /// A row of Visits::points on the graph.
 struct Visit {
-  std::optional<Features> features;
+  Exprs coefficients;  // the actor's
+  Symbols names;       // that the actor takes
   Exprs v, trim;
   Exprs slope;  // of the Hamiltonian with respect to v: what a second's change in v adds to the run's cost
 };
 
-/// Declares a program's inputs as a point, and its first parameters as the actor's weights.
-Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Basis& actor);
+/// Declares a program's inputs as a point, and its first parameters as those of TrainingLoop::parameters.
+Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Expansion& actor);
 
+/// Runs in which each v is held, and the actor is not asked.
+struct HeldRuns {
+  Starts points;  // evenly spaced in time, run after run
+  Vector costs;   // from a run's start to each point
+  std::vector<Index> offsets;  // run r has the points offsets[r] to offsets[r + 1]
+};
+
+/// Its calls take any actor of the same form as the one that it was made with.
 class TrainingLoop {
  public:
   /// Under continuous feedback, `steps_per_rate` is the least number of Runge-Kutta steps in the fastest time constant
   /// at the set point.
-  TrainingLoop(const Context& context, const RegulatedPlant& plant, const Basis& actor, double steps_per_rate = 3);
+  TrainingLoop(const Context& context, const RegulatedPlant& plant, const Expansion& actor, double steps_per_rate = 3);
 
   /// Halves that step while this changes the costs from the last of `starts`. A plant or an actor can be much faster
   /// far from the set point than at it.
-  void calibrate(const Matrix& weights, const Starts& starts);
+  void calibrate(const Expansion& actor, const Starts& starts);
 
   /// The cost from each start; infinite where the run does not settle.
-  Vector costs(const Matrix& weights, const Starts& starts);
+  Vector costs(const Expansion& actor, const Starts& starts);
   /// The same, with about `count` points of the runs.
-  Vector costs(const Matrix& weights, const Starts& starts, Index count, Visits& visits);
+  Vector costs(const Expansion& actor, const Starts& starts, Index count, Visits& visits);
+
+  /// From each start, with v held at its row of `held`: up to `points` points, `spacing` steps apart.
+  HeldRuns hold(const Starts& starts, const Matrix& held, int points, int spacing);
+
+  /// Gives up on later runs once they take much longer than the last ones that settled.
+  void adapt_horizon();
 
   double step() const { return step_; }
+  /// The actor's coefficients, then the step.
+  Vector parameters(const Expansion& actor) const;
+  /// The first columns of Visits::points, which are all but the costates.
+  Matrix first_states(const Starts& starts) const;
 
  private:
-  Matrix first_states(const Starts& starts) const;
-  Flights simulate(const Matrix& weights, const Starts& starts, int keep_every, Vector& costs);
+  Flights simulate(const Expansion& actor, const Starts& starts, int keep_every, Vector& costs);
 
   const Context& context_;
   const RegulatedPlant& plant_;
   double horizon_, step_;
-  double mean_steps_ = 1;  // of the last runs
+  double longest_horizon_;
+  double mean_steps_ = 1;     // of the last runs
+  double settling_time_ = 0;  // of nearly all of them that settled
+  bool keeps_limits_;
   Ports ports_;
   Evaluator tail_;
-  std::unique_ptr<Rollouts> rollouts_;
+  std::unique_ptr<Rollouts> rollouts_, held_rollouts_;
 };
 
 /// `count` states, uniform over the ranges shrunk towards the set point by `size`.

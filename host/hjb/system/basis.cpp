@@ -54,6 +54,12 @@ std::vector<std::string> Basis::names() const {
   return all;
 }
 
+Exprs Basis::factors_at(const Symbols& symbols) const {
+  Exprs values;
+  for (const std::string& formula : factors) values.push_back(parse(formula, symbols));
+  return values;
+}
+
 std::string offset_formula(const std::string& value, double origin, double unit) {
   std::string offset = origin == 0 ? value : text("{} {} {}", value, origin > 0 ? '-' : '+', std::abs(origin));
   if (unit == 1) return offset;
@@ -88,8 +94,7 @@ Basis make_basis(const Problem& problem, const TermList& list) {
 }
 
 Features::Features(const Basis& basis, const Symbols& symbols) {
-  Exprs factors;
-  for (const std::string& formula : basis.factors) factors.push_back(parse(formula, symbols));
+  Exprs factors = basis.factors_at(symbols);
   const Expr size = basis.tempered ? sqrt(1 + hjb::dot(factors, factors) / 4) : 1;
   for (Expr& factor : factors) factor = factor * (1 / size);
 
@@ -115,12 +120,31 @@ Expr Features::dot(std::span<const Expr> weights) const {
   return hjb::dot(heads_, sums);
 }
 
-Exprs Expansion::operator()(const Symbols& symbols) const {
-  if (basis.size() == 0) return Exprs(weights.rows());
+Vector Expansion::coefficients() const {
+  const Vector of_network = network.weights();
+  Vector all(weights.size() + of_network.size());
+  all << weights.reshaped<Eigen::RowMajor>(), of_network;
+  return all;
+}
+
+Exprs Expansion::operator()(const Symbols& symbols) const { return (*this)(symbols, constants(coefficients())); }
+
+Exprs Expansion::operator()(const Symbols& symbols, std::span<const Expr> coefficients) const {
+  Exprs functions(weights.rows());
+  if (basis.size() == 0) return functions;
   const Features features(basis, symbols);
-  Exprs functions;
-  for (const auto& row : weights.rowwise()) functions.push_back(features.dot(constants(Vector(row))));
+  for (Index k = 0; k < weights.rows(); ++k)
+    functions[k] = features.dot(coefficients.subspan(k * basis.size(), basis.size()));
+  if (network.empty()) return functions;
+
+  const Exprs far = network(basis.factors_at(symbols), coefficients.subspan(weights.size()));
+  const Expr near = nearness(symbols);
+  for (size_t k = 0; k < functions.size(); ++k) functions[k] = near * functions[k] + (1 - near) * far[k];
   return functions;
+}
+
+Expr Expansion::nearness(const Symbols& symbols) const {
+  return network.empty() ? 1 : network.nearness(basis.factors_at(symbols));
 }
 
 void Expansion::drop_unused_factors() {
@@ -128,8 +152,10 @@ void Expansion::drop_unused_factors() {
   for (const Term& term : basis.terms)
     for (const int factor : term) renumbered[factor];
   const std::vector<std::string> all = std::exchange(basis.factors, {});
-  for (auto& [old, number] : renumbered)
-    number = static_cast<int>(basis.factors.size()), basis.factors.push_back(all[old]);
+  for (auto& [old, number] : renumbered) {
+    number = static_cast<int>(basis.factors.size());
+    basis.factors.push_back(all[old]);
+  }
   for (Term& term : basis.terms)
     for (int& factor : term) factor = renumbered[factor];
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "hjb/problem/formulas.hpp"
+#include "hjb/system/network.hpp"
 
 namespace hjb {
 
@@ -32,6 +32,7 @@ struct Basis {
   /// A term as a formula, such as "x1^2*x2", leaving out any tempering.
   std::string name(Index term) const;
   std::vector<std::string> names() const;
+  Exprs factors_at(const Symbols& symbols) const;
 };
 
 /// A formula for value - origin, over `unit`.
@@ -60,12 +61,21 @@ class Features {
   std::vector<int> head_of_;  // for each term
 };
 
-/// Functions that share a basis.
+/// Functions that share a basis: weighted sums of its terms, which a network on its factors may take over from.
 struct Expansion {
   Basis basis;
   Matrix weights;  // a row a function, a column a term
+  Network network{};
+
+  /// The weights row after row, then the network's.
+  Vector coefficients() const;
 
   Exprs operator()(const Symbols& symbols) const;
+  /// The same with these in place of the `coefficients()`.
+  Exprs operator()(const Symbols& symbols, std::span<const Expr> coefficients) const;
+  /// The share of the weighted sums in the functions: 1 without a network.
+  Expr nearness(const Symbols& symbols) const;
+
   void drop_unused_factors();
 };
 

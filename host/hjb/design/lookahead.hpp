@@ -1,0 +1,23 @@
+// Looking beyond an actor's own basin: holding an input for a while, and only then handing over to the actor.
+//
+// The costates say how to improve a run, but not that a quite different run would be better, nor anything about a run
+// that does not settle. This is the rollout algorithm of Bertsekas, Tsitsiklis and Wu (1997), which does both.
+#pragma once
+
+#include "hjb/design/training_loop.hpp"
+
+namespace hjb {
+
+/// The states from which holding some v first is clearly better than the actor.
+struct Shortcuts {
+  Starts points;
+  Matrix held;        // that v, a row a point
+  Vector gain;        // in log cost, and at most 1
+  Index tried = 0;    // states in all
+};
+
+/// Holds a random v from each start, and runs the actor from several points on the way.
+Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
+                     Draws draws);
+
+}  // namespace hjb
