@@ -33,7 +33,7 @@ Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expa
   for (Index run = 0; run < starts.size(); ++run) {
     double best = kInfinity;
     for (Index point = runs.offsets[run + 1] - 1; point >= runs.offsets[run]; --point) {
-      const double gain = std::log(own[point] / (best - runs.costs[point])) - kLeastGain;
+      const double gain = std::log(loop.bounds[point] / (best - runs.costs[point])) - kLeastGain;
       best = std::min(best, runs.costs[point] + own[point]);
       if (!(gain > 0)) continue;
       points.push_back(point);

@@ -49,7 +49,7 @@ NetworkFit::NetworkFit(const Context& context, const Program& row, const Network
 // One batch leaves most directions in the weights nearly free. The earlier batches' curvature keeps the step from
 // spoiling what they saw.
 double NetworkFit::improve(Network& network, Matrix table, const Vector& parameters, double length,
-                           double largest_gain) {
+                           double largest_gain, const std::function<bool()>& is_acceptable) {
   const Index size = scales_.size();
   const Stored stored = context_.backend.store(std::move(table));
   Matrix sums = Matrix::Zero(size + 1, size + 1);
@@ -71,9 +71,15 @@ double NetworkFit::improve(Network& network, Matrix table, const Vector& paramet
   const double gain = step.dot(damped * step) / 2;
   if (gain > largest_gain) step *= std::sqrt(largest_gain / gain);
   if (knob("TRACE", 0) > 1) fprintf(stderr, "gain %g of %g\n", gain, largest_gain);
-  momentum_ = step;
-  network.set_weights(network.weights() + scales_.cwiseProduct(step));
-  return step.norm();
+  const Vector before = network.weights();
+  for (int attempt = 0; attempt < 4; ++attempt, step /= 2) {
+    network.set_weights(before + scales_.cwiseProduct(step));
+    momentum_ = step;
+    if (is_acceptable()) return step.norm();
+  }
+  network.set_weights(before);
+  momentum_.setZero();
+  return 0;
 }
 
 }  // namespace hjb

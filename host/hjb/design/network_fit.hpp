@@ -21,7 +21,8 @@ class NetworkFit {
 
   /// Moves the weights `length` of the way to the least squares of these rows, or less if that would gain more than
   /// `largest_gain`, beyond which the rows are not believed. Returns the norm of the move.
-  double improve(Network& network, Matrix table, const Vector& parameters, double length, double largest_gain);
+  double improve(Network& network, Matrix table, const Vector& parameters, double length, double largest_gain,
+ const std::function<bool()>& is_acceptable);
 
  private:
   const Context& context_;

@@ -121,6 +121,8 @@ TrainedActor train_network(const Context& context, const RegulatedPlant& plant, 
   TrainingLoop loop(context, plant, actor, knob("SPR", 3));
   NetworkFit fit(context, actor_row(plant, actor), actor.network, input_scales(plant.problem));
   Visits visits;
+  int tries = 0;
+  fprintf(stderr, "fast %g slow %g step %g\n", plant.fastest_rate(), plant.slowest_rate(), loop.step());
   double t1 = 0, t2 = 0, t3 = 0;
   const auto now = [] { return static_cast<double>(clock()) / CLOCKS_PER_SEC; };
   Starts cases;
@@ -134,21 +136,31 @@ TrainedActor train_network(const Context& context, const RegulatedPlant& plant, 
   for (int iteration = 0; iteration < kIterations; ++iteration) {
     const Draws draws{seed, iteration * (kStarts + kHeldRuns)};
     t1 -= now();
-    const Vector costs = loop.costs(actor, network_starts(plant, draws, kStarts), kVisits, visits);
-    loop.adapt_horizon();
+    const Starts starts = network_starts(plant, draws, kStarts);
+    loop.adapt_horizon(knob("T0", 6) / plant.slowest_rate() * (1 + iteration * knob("GROW", 0.03)));
+    const Vector costs = loop.costs(actor, starts, kVisits, visits);
+    const Vector bounds = loop.bounds;
     t1 += now(); t2 -= now();
     const Shortcuts shortcuts =
         look_ahead(loop, plant, actor, network_starts(plant, {seed, draws.first + kStarts}, kHeldRuns), {~seed, draws.first});
     t2 += now(); t3 -= now();
     const double remaining = std::min(1.0, knob("DECAY", 2) * (1 - static_cast<double>(iteration) / kIterations));
     const double change = fit.improve(actor.network, batch_of(loop, visits, shortcuts), loop.parameters(actor),
-                                      remaining * kLength, remaining * remaining * kLargestGain * kStarts);
+                                      remaining * kLength, remaining * remaining * kLargestGain * kStarts, [&] {
+        const Vector tried = loop.costs(actor, starts);
+        double sum = 0;
+        for (Index run = 0; run < kStarts; ++run) {
+          const double change = std::log(loop.bounds[run] / bounds[run]);
+          if (!std::isnan(change)) sum += std::clamp(change, -1.0, 1.0);
+        }
+        ++tries;
+        return sum / kStarts < knob("TOL", 0.02) * remaining * settled_share(costs); });
     t3 += now();
     trained.history.push_back({actor.weights, {}, change});
     if (knob("TRACE", 0) > 0 && (iteration + 1) % int(knob("EVERY", 20)) == 0) {
       const Vector v = fine.costs(actor, validation);
-      std::string line = text("{:3} settle {:.1f} {:.1f} log {:.4f} cuts {} {:.3f} t {:.1f} {:.1f} {:.1f} h {:.3f} |", iteration + 1, 100 * settled_share(costs), 100 * settled_share(v),
-          v.array().isFinite().select(v.array().log(), 0).sum() / v.array().isFinite().count(), shortcuts.gain.size(), shortcuts.gain.sum() / shortcuts.tried, t1, t2, t3, loop.step());
+      std::string line = text("{:3} settle {:.1f} {:.1f} log {:.4f} cuts {} {:.3f} t {:.1f} {:.1f} {:.1f} tries {} T {:.1f} |", iteration + 1, 100 * settled_share(costs), 100 * settled_share(v),
+          v.array().isFinite().select(v.array().log(), 0).sum() / v.array().isFinite().count(), shortcuts.gain.size(), shortcuts.gain.sum() / shortcuts.tried, t1, t2, t3, tries, loop.horizon());
       if (given.rows() > 0) {
         const Vector gaps = 100 * (fine.costs(actor, cases).cwiseQuotient(given.rightCols(1)).array() - 1);
         for (const double gap : gaps) line += text(" {:.1f}", gap);

@@ -5,6 +5,7 @@
 #include "hjb/base/philox.hpp"
 #include "hjb/base/statistics.hpp"
 #include "hjb/control/actor.hpp"
+#include "hjb/design/knob.hpp"
 #include "hjb/system/closed_loop.hpp"
 #include "hjb/system/rest.hpp"
 
@@ -23,9 +24,10 @@ constexpr double kNegligibleTail =
     1e-3;                               // a run ends when the regulator's cost to go is this share of its cost so far,
 constexpr double kSettledLate = 1e-2;   // or at the horizon, where this share still counts
 constexpr double kLeastFall = 0.25;     // of that cost to go, since a run that circles piles up cost too
-constexpr double kSteepest = 30;        // gradient of a run's log cost, per scale, that still gets its full weight
+const double kSteepest = knob("STEEPEST", 30);        // gradient of a run's log cost, per scale, that still gets its full weight
 constexpr Index kPathPoints = 400'000;  // kept from all runs, before visits are drawn from them
 constexpr double kLimitZone = 0.05;      // of a limit's span: how far inside it its cost begins
+const double kCaptured = knob("CAPTURED", 0.99);  // the regulator's share in a neural actor at which a run ends too
 constexpr double kChance = 1.5;         // standard deviations
 
 /// The governor keeps the limits where the loop is linear. Beyond that an actor must learn to, from this cost. At a
@@ -108,10 +110,12 @@ Step step_under(Graph& graph, Ports& ports, const RegulatedPlant& plant, const E
 }
 
 // The costates are the exact gradient of the stepped cost, so they are as accurate as the steps.
-Recurrence make_recurrence(Graph& graph, const Ports& ports, const Step& step) {
+Recurrence make_recurrence(Graph& graph, const Ports& ports, const Step& step, const Expansion& actor) {
   const RegulatedPlant& plant = step.plant;
   const Expr cost = step.cost_before + step.loop.cost;
-  const Expr outcome = select(step.is_inside(), less(step.tail_cost(step.loop.next_x), kNegligibleTail * cost), -1);
+  Expr has_arrived = less(step.tail_cost(step.loop.next_x), kNegligibleTail * cost);
+  if (!actor.network.empty()) has_arrived = max(has_arrived, less(kCaptured, actor.nearness(step.names)));
+  const Expr outcome = select(step.is_inside(), has_arrived, -1);
 
   Exprs last_costate = gradient(step.tail_cost(step.loop.x), step.before());
   last_costate.resize(step.carried());
@@ -166,7 +170,7 @@ TrainingLoop::TrainingLoop(const Context& context, const RegulatedPlant& plant, 
   const Exprs coefficients = graph.parameters(actor.coefficients().size());
   const Step step = step_under(graph, ports_, plant, actor, coefficients);
   tail_ = Evaluator(graph.compile(Exprs{step.tail_cost(step.loop.x)}));
-  rollouts_ = context.backend.rollouts(make_recurrence(graph, ports_, step));
+  rollouts_ = context.backend.rollouts(make_recurrence(graph, ports_, step, actor));
 }
 
 void TrainingLoop::calibrate(const Expansion& actor, const Starts& starts) {
@@ -186,7 +190,7 @@ void TrainingLoop::calibrate(const Expansion& actor, const Starts& starts) {
   }
 }
 
-void TrainingLoop::adapt_horizon() { horizon_ = std::min(longest_horizon_, 1.4 * settling_time_); }
+void TrainingLoop::adapt_horizon(double longest) { horizon_ = std::max(knob("TMIN", 4) / plant_.slowest_rate(), std::min({longest, longest_horizon_, knob("SLACK", 1.4) * settling_time_})); }
 
 Vector TrainingLoop::parameters(const Expansion& actor) const {
   const Vector coefficients = actor.coefficients();
@@ -239,13 +243,16 @@ Flights TrainingLoop::simulate(const Expansion& actor, const Starts& starts, int
   Flights flights = rollouts_->run(first, parameters(actor), {max_steps, keep_every, keep_every > 0});
   context_.progress.fraction(1);
   costs.resize(starts.size());
+  bounds.resize(starts.size());
   const auto tail_at = [&](const Vector& state) { return tail_(as_span(state))[0]; };
   for (Index run = 0; run < costs.size(); ++run) {
     const double tail = tail_at(flights.ends.row(run).head(ports_.size()));
     const double so_far = ports_.of(flights.ends, "cost")(run, 0);
     const double fall = tail / tail_at(first.row(run));
     const bool settles = is_cut_short ? fall < 1 : tail <= kSettledLate * so_far && fall < kLeastFall;
-    costs[run] = flights.ends(run, ports_.size()) >= 0 && settles ? so_far + tail : kInfinity;
+    const double outcome = flights.ends(run, ports_.size());
+    costs[run] = outcome > 0 || (outcome == 0 && settles) ? so_far + tail : kInfinity;
+    bounds[run] = outcome == 0 ? std::min(costs[run], so_far + std::min(tail, knob("FAIL", 0.2) * so_far)) : costs[run];
   }
   std::vector<double> times;
   for (Index run = 0; run < costs.size(); ++run)
@@ -273,15 +280,20 @@ Vector TrainingLoop::costs(const Expansion& actor, const Starts& starts, Index c
   const auto costates = flights.path.middleCols(ports_.size(), n);
   const auto costs_so_far = ports_.of(flights.path, "cost");
   Vector value(flights.path.rows()), weight(value.size()), importance = Vector::Zero(value.size());
-  for (Index run = 0; run < result.size(); ++run)
-    for (Index point = flights.offsets[run]; point < flights.offsets[run + 1] && std::isfinite(result[run]); ++point) {
-      value[point] = result[run] - costs_so_far(point, 0);
+  static const double unsettled = knob("UNSETTLED", 0);
+  for (Index run = 0; run < result.size(); ++run) {
+    const double share = std::isfinite(result[run]) ? 1 : unsettled;
+    if (share == 0 || flights.ends(run, ports_.size()) < 0) continue;
+    const double total = ports_.of(flights.ends, "cost")(run, 0) + tail_(as_span(Vector(flights.ends.row(run).head(ports_.size()))))[0];
+    for (Index point = flights.offsets[run]; point < flights.offsets[run + 1]; ++point) {
+      value[point] = total - costs_so_far(point, 0);
       // A run that grazes a singularity or a watershed has a huge gradient that holds only for tiny steps.
-      const double sensitivity = costates.row(point).cwiseProduct(box.transpose()).norm() / result[run];
-      weight[point] = (point == flights.offsets[run] ? 0.5 : 1) * every * step_ / result[run] /
+      const double sensitivity = costates.row(point).cwiseProduct(box.transpose()).norm() / total;
+      weight[point] = share * (point == flights.offsets[run] ? 0.5 : 1) * every * step_ / total /
                       std::max(1.0, sensitivity / kSteepest);
-      importance[point] = flights.path.row(point).allFinite() ? value[point] / result[run] + 0.02 : 0;
+      importance[point] = flights.path.row(point).allFinite() ? share * (value[point] / total + 0.02) : 0;
     }
+  }
   const double rate = count / importance.sum();
   std::vector<Index> drawn;
   double due = 0;

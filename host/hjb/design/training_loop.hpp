@@ -66,7 +66,9 @@ class TrainingLoop {
   HeldRuns hold(const Starts& starts, const Matrix& held, int points, int spacing);
 
   /// Gives up on later runs once they take much longer than the last ones that settled.
-  void adapt_horizon();
+  void adapt_horizon(double longest);
+  Vector bounds;
+  double horizon() const { return horizon_; }
 
   double step() const { return step_; }
   /// The actor's coefficients, then the step.
@@ -82,7 +84,7 @@ class TrainingLoop {
   double horizon_, step_;
   double longest_horizon_;
   double mean_steps_ = 1;     // of the last runs
-  double settling_time_ = 0;  // of nearly all of them that settled
+  double settling_time_ = kInfinity;  // of nearly all of them that settled
   bool keeps_limits_;
   Ports ports_;
   Evaluator tail_;
