@@ -1,5 +1,9 @@
 #include "hjb/design/kalman.hpp"
 
+#include <array>
+#include <map>
+#include <set>
+
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/parallel.hpp"
 #include "hjb/control/controller.hpp"
@@ -16,13 +20,14 @@ constexpr double kUnstable = 0.1;            // growth, in the loop's slowest ti
 constexpr double kGateSpreads = 8;
 constexpr double kBridgedError = 0.1;  // in scales: how far a prediction may stray before its sensor counts as lost
 constexpr int kLeastPatience = 25, kMostPatience = 2000;  // periods
-// Noise is weighed against a load of this share of an input's scale, once in so many of the loop's slowest time
-// constants.
-constexpr double kTypicalLoad = 0.3, kSpansBetweenLoads = 15;
-constexpr double kUnseenLoads = 8;  // times those of the logs, which seldom hold the worst
+// Each event bears the cost of the noise for so many periods, or so many of the cost's time constants if that is
+// longer.
+constexpr double kQuietPeriods = 120, kQuietSpans = 2;
 // Noise wears an actuator: moving by this share of its range, rms, counts as this much in log cost.
 constexpr double kBusyInput = 0.02, kWear = 0.07;
-constexpr double kFailure = 6;  // what a run that does not settle adds to the logarithm of its cost
+// What a run that does not settle adds to the log cost: from a far initial state, and in a trial that the verdict
+// requires.
+constexpr double kLostState = 0.07, kFailure = 100;
 
 /// The filter's model in scaled units, over one period.
 struct Augmented {
@@ -86,7 +91,7 @@ double patience(const Augmented& system, const Matrix& gain, Matrix p, Index sen
 class FilterDesign {
  public:
   FilterDesign(const Plant& plant, double period, double settling)
-      : plant_(plant), period_(period), settling_(settling), loads_(loads_of(plant).directions) {
+      : plant_(plant), period_(period), settling_(settling), loads_(load_directions(plant)) {
     // Far from its logs a polynomial means nothing, and on an unstable plant a load's estimate can latch the inputs.
     if (plant.is_fitted && (plant.reach < kWide || open_loop_growth(plant) * settling > kUnstable)) domain_ = kDomain;
     const std::vector<int> held = RestSolver(plant).held();
@@ -136,23 +141,179 @@ class FilterDesign {
   std::vector<int> biased_;
 };
 
-/// The mean logarithm of each event's cost, with its share of the noise's, so that a load counts as much as
-/// a long move. The plant as modelled counts three times as much as its variations together.
-double trial_cost(const std::vector<Scenario>& scenarios, const std::vector<Outcome>& outcomes, double noise_weight) {
+/// How a tuning does in the trials, in log cost.
+struct Score {
+  double cost = 0;     // on the plants as modelled
+  double penalty = 0;  // for the runs that do not settle, with the gain and delay moved too
+
+  double total() const { return cost + penalty; }
+};
+
+/// The mean logarithm of each event's cost, with its share of the noise's, so that a load counts as much as a long
+/// move. The first scenario is the noise.
+double events_cost(const std::vector<Scenario>& scenarios, const std::vector<Outcome>& outcomes, double noise_share) {
   constexpr double kRunaway = 50;
-  double sum = 0, weights = 0, noise = 0;
-  for (size_t k = 0; k < scenarios.size(); ++k) {
-    if (scenarios[k].kind == Scenario::Kind::noise) {
-      noise = noise_weight * outcomes[k].cost;
-      continue;
-    }
-    const double weight = scenarios[k].is_nominal() ? 9 : 1;
-    const double cost = std::min(std::log(outcomes[k].cost + noise + 1e-300), kRunaway);
-    sum += weight * cost + (outcomes[k].has_settled ? 0 : kFailure);
-    weights += weight;
+  const double noise = noise_share * outcomes[0].cost;
+  double sum = 0;
+  double events = 0;
+  for (size_t k = 1; k < scenarios.size() && scenarios[k].is_nominal(); ++k) {
+    sum += std::min(std::log(outcomes[k].cost + noise + 1e-300), kRunaway);
+    ++events;
   }
-  return sum / weights;
+  return sum / events;
 }
+
+double penalty_for_unsettled(const std::vector<Scenario>& scenarios, const std::vector<Outcome>& outcomes) {
+  double sum = 0;
+  for (size_t k = 0; k < scenarios.size(); ++k)
+    if (!outcomes[k].has_settled) sum += scenarios[k].kind == Scenario::Kind::far_state ? kLostState : kFailure;
+  return sum;
+}
+
+/// The cost to go z' P z over the cost's rate z' Q z, on the problem's states. Unlike the slowest mode, it ignores a
+/// motion that hardly costs anything.
+double cost_time_constant(const RegulatedPlant& design) {
+  const Index n = design.own_states;
+  return design.lqr.p.topLeftCorner(n, n).trace() / cost_curvature(design.problem).trace();
+}
+
+/// A coarse grid, and then a best-first search on a lattice of the two knobs that matter most. The cost is smooth, but
+/// the tunings that settle can be scattered, so the search spreads from the cheapest until all that are left cost more
+/// than the best one that settles.
+class TuningSearch {
+ public:
+  using MakeController = std::function<Controller(const FilterTuning&)>;
+
+  TuningSearch(const Trials& trials, size_t structures, double quiet_seconds, MakeController make,
+               const Progress& progress)
+      : trials_(trials),
+        structures_(structures),
+        noise_share_(quiet_seconds / trials.plan().duration),
+        ranges_(2 * input_scales(trials.models()[0].plant.problem)),
+        make_(std::move(make)),
+        progress_(progress) {
+    for (size_t model = structures; model < trials.models().size(); ++model) refits_.push_back(model);
+  }
+
+  void run(bool has_biases) {
+    std::vector<Node> coarse;
+    for (int decade = -6; decade < 0; ++decade)
+      for (const int ratio : {0, kHighestRatio}) coarse.emplace_back(decade * kStepsInDecade, ratio);
+    visit(coarse);
+    vary(&FilterTuning::states, {1e-3, 3e-2});
+    if (has_biases) vary(&FilterTuning::biases, {0.2, 5, 25});
+    spread();
+    if (score_.cost == least_cost_) return;
+
+    // The best lies at the edge of those that settle, which is between the nodes.
+    vary(&FilterTuning::loads, {best_.loads / kHalfStep, best_.loads * kHalfStep});
+    vary(&FilterTuning::inputs, {best_.inputs / kHalfStep, best_.inputs / (kHalfStep * kHalfStep)});
+  }
+
+  const FilterTuning& best() const { return best_; }
+  const Score& score() const { return score_; }
+  /// The least cost of any tuning that was tried, whether or not it settles.
+  double least_cost() const { return least_cost_; }
+
+ private:
+  /// The logarithm of the loads' noise, in steps of the lattice, and the place in kRatios of the inputs' noise over it.
+  using Node = std::pair<int, int>;
+  static constexpr std::array kRatios{1.0, 3.0, 7.0, 14.0, 30.0};
+  static constexpr int kStepsInDecade = 5, kHighestRatio = kRatios.size() - 1;
+  static constexpr size_t kMostNodes = 40;
+  static constexpr double kHalfStep = 1.26;
+
+  void spread() {
+    do {
+      const auto [loads, ratio] = frontier_.extract(frontier_.begin()).mapped();
+      visit({{loads - 1, ratio},
+             {loads + 1, ratio},
+             {loads, std::max(ratio - 1, 0)},
+             {loads, std::min(ratio + 1, kHighestRatio)}});
+    } while (visited_.size() < kMostNodes && !frontier_.empty() && frontier_.begin()->first <= score_.total());
+  }
+
+  /// The other knobs are those of the best tuning so far.
+  void visit(std::vector<Node> nodes) {
+    std::erase_if(nodes, [&](const Node& node) { return !visited_.insert(node).second; });
+    std::vector<FilterTuning> tunings;
+    for (const auto& [steps, ratio] : nodes) {
+      const double loads = std::pow(10, static_cast<double>(steps) / kStepsInDecade);
+      tunings.push_back({loads, kRatios[ratio] * loads, best_.states, best_.biases});
+    }
+    for (size_t k = 0; const double cost : try_all(tunings)) frontier_.emplace(cost, nodes[k++]);
+  }
+
+  void vary(double FilterTuning::* knob, const std::vector<double>& values) {
+    std::vector<FilterTuning> tunings(values.size(), best_);
+    for (size_t k = 0; k < values.size(); ++k) tunings[k].*knob = values[k];
+    try_all(tunings);
+  }
+
+  Score on_structures(const Controller& controller) const {
+    Score score;
+    for (size_t model = 0; model < structures_; ++model) {
+      const std::vector<Scenario>& scenarios = trials_.models()[model].scenarios;
+      const std::vector<Outcome> outcomes = trials_.run(model, controller);
+      const double wear = kWear * (outcomes[0].activity.cwiseQuotient(ranges_) / kBusyInput).array().square().mean();
+      score.cost += (events_cost(scenarios, outcomes, noise_share_) + wear) / static_cast<double>(structures_);
+      score.penalty += penalty_for_unsettled(scenarios, outcomes);
+    }
+    if (std::isnan(score.cost)) score.cost = kInfinity;
+    return score;
+  }
+
+  /// The refits need only pass the verdict's trials. One that has failed before is tried first.
+  bool passes_on_refits(const Controller& controller) {
+    const auto failing = std::ranges::find_if(refits_, [&](size_t model) {
+      return penalty_for_unsettled(trials_.models()[model].scenarios, trials_.run(model, controller)) >= kFailure;
+    });
+    if (failing == refits_.end()) return true;
+    std::iter_swap(refits_.begin(), failing);
+    return false;
+  }
+
+  /// The refits can only add to a score, so they are run only for a tuning that may still be the best. Returns
+  /// each tuning's cost.
+  std::vector<double> try_all(const std::vector<FilterTuning>& tunings) {
+    struct Tried {
+      FilterTuning tuning;
+      Controller controller;
+      Score score;
+    };
+    std::vector<Tried> all = in_parallel(tunings.size(), [&](size_t k) {
+      const Controller controller = make_(tunings[k]);
+      return Tried{tunings[k], controller, on_structures(controller)};
+    });
+    std::vector<double> costs;
+    for (const Tried& tried : all) costs.push_back(tried.score.cost);
+    std::ranges::stable_sort(all, {}, [](const Tried& tried) { return tried.score.total(); });
+    for (auto& [tuning, controller, score] : all) {
+      least_cost_ = std::min(least_cost_, score.cost);
+      if (score.total() < score_.total() && score.penalty < kFailure && !passes_on_refits(controller))
+        score.penalty += kFailure;
+      if (score.total() >= score_.total()) continue;
+      best_ = tuning;
+      score_ = score;
+    }
+    progress_.fraction(1);
+    return costs;
+  }
+
+  const Trials& trials_;
+  size_t structures_;
+  double noise_share_;  // of the cost of the trial under noise
+  Vector ranges_;       // of the inputs
+  MakeController make_;
+  const Progress& progress_;
+
+  std::vector<size_t> refits_;  // their places among the models
+  std::set<Node> visited_;
+  std::multimap<double, Node> frontier_;  // those not yet spread from, by cost
+  FilterTuning best_;
+  Score score_{kInfinity};
+  double least_cost_ = kInfinity;
+};
 
 }  // namespace
 
@@ -160,51 +321,17 @@ Estimator design_estimator(const Plant& plant, double period, double settling, c
   return FilterDesign(plant, period, settling)(tuning, true);
 }
 
-Estimator tune_estimator(const Trials& trials, size_t models, const Plant& plant, const RegulatedPlant& design,
-                         const Expansion& actor, const Governor& governor, double period, const Progress& progress) {
+TunedEstimator tune_estimator(const Trials& trials, size_t structures, const Plant& plant, const RegulatedPlant& design,
+                              const Expansion& actor, const Governor& governor, double period,
+                              const Progress& progress) {
   const FilterDesign filter(plant, period, 1 / design.slowest_rate());
-  const double usual = kTypicalLoad * kTypicalLoad * design.slowest_rate() / kSpansBetweenLoads;
-  const double logged = std::pow(kUnseenLoads, 2) * loads_of(plant).drift;
-  const double drift = logged > 0 ? std::sqrt(usual * logged) : usual;
-  const double noise_weight = std::pow(trials.load_size(), 2) / (drift * trials.plan().duration);
-  FilterTuning best;
-  double least = kInfinity;
-  const Vector ranges = 2 * input_scales(plant.problem);
-  const auto try_all = [&](const std::vector<FilterTuning>& tunings) {
-    const std::vector<double> costs = in_parallel(tunings.size(), [&](size_t k) {
-      const Controller controller = make_controller(plant, actor, governor, filter(tunings[k], false), period);
-      double sum = 0;
-      for (size_t model = 0; model < models; ++model) {
-        const std::vector<Outcome> outcomes = trials.run(model, controller);
-        sum += trial_cost(trials.models()[model].scenarios, outcomes, noise_weight);
-        sum += kWear * (outcomes[0].activity.cwiseQuotient(ranges) / kBusyInput).squaredNorm() /
-               static_cast<double>(ranges.size());
-      }
-      return sum;
-    });
-    for (size_t k = 0; k < costs.size(); ++k) {
-      if (!(costs[k] < least)) continue;
-      least = costs[k];
-      best = tunings[k];
-    }
-    progress.fraction(1);
+  const auto make = [&](const FilterTuning& tuning) {
+    return make_controller(plant, actor, governor, filter(tuning, false), period);
   };
-  const auto vary = [&](double FilterTuning::* knob, const std::vector<double>& values) {
-    std::vector<FilterTuning> tunings(values.size(), best);
-    for (size_t k = 0; k < values.size(); ++k) tunings[k].*knob = values[k];
-    try_all(tunings);
-  };
-
-  std::vector<FilterTuning> coarse;
-  for (const double loads : {1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1})
-    for (const double ratio : {1, 30}) coarse.push_back({loads, ratio * loads});
-  try_all(coarse);
-  vary(&FilterTuning::states, {1e-3, 3e-2});
-  vary(&FilterTuning::loads, {best.loads / 3, best.loads * 3});
-  vary(&FilterTuning::inputs, {best.loads * (best.inputs > 8 * best.loads ? 1.5 : 30), best.loads * 7});
-  if (std::ssize(plant.sensors) > plant.input_count()) vary(&FilterTuning::biases, {0.2, 5});
-  vary(&FilterTuning::loads, {best.loads / 1.7, best.loads * 1.7});
-  return filter(best, true);
+  double quiet_seconds = std::max(kQuietPeriods * period, kQuietSpans * cost_time_constant(design));
+  TuningSearch search(trials, structures, quiet_seconds, make, progress);
+  search.run(std::ssize(plant.sensors) > plant.input_count());
+  return {filter(search.best(), true), search.score().cost, search.least_cost()};
 }
 
 }  // namespace hjb

@@ -8,7 +8,7 @@ namespace hjb {
 
 /// What the filter assumes beyond the fitted noise, as standard deviations gained in a period.
 struct FilterTuning {
-  double loads = 1e-3;  // in the units of Loads::directions. This sets how fast a load is found, and matters most
+  double loads = 1e-3;  // in the units of `load_directions`. This sets how fast a load is found, and matters most
   double inputs = 0;    // in the inputs' scales, for errors in their effect: it recovers the regulator's own margins
   double states = 0;    // in scales, for what the model misses far from its data
   double biases = 1;    // as a share of the least that a sensor can show in the loop's slowest time constant
@@ -18,9 +18,16 @@ struct FilterTuning {
 /// hold. `settling` is the loop's slowest time constant.
 Estimator design_estimator(const Plant& plant, double period, double settling, const FilterTuning& tuning);
 
-/// The estimator on `plant` with which the actor does best in the trials of the first `models` models, noise and
-/// margins included.
-Estimator tune_estimator(const Trials& trials, size_t models, const Plant& plant, const RegulatedPlant& design,
-                         const Expansion& actor, const Governor& governor, double period, const Progress& progress);
+struct TunedEstimator {
+  Estimator estimator;
+  /// The mean log cost of the trials' events, with the noise: its own, and the least that was met without the margins.
+  double cost = 0, cost_without_margins = 0;
+};
+
+/// The estimator on `plant` with which the actor settles in the trials of every model, margins included, and costs
+/// least on the first `structures` of them.
+TunedEstimator tune_estimator(const Trials& trials, size_t structures, const Plant& plant, const RegulatedPlant& design,
+                              const Expansion& actor, const Governor& governor, double period,
+                              const Progress& progress);
 
 }  // namespace hjb

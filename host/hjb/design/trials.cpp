@@ -58,6 +58,8 @@ std::pair<Vector, RestPoint> reachable(const Plant& plant, const RestSolver& sol
   }
 }
 
+RequiredMargins halved(RequiredMargins margins) { return {std::sqrt(margins.gain), margins.delay / 2}; }
+
 /// +1 and -1 by turns, in blocks of `block`.
 Vector alternating(Index size, Index block) {
   return Vector::NullaryExpr(size, [&](Index k) { return k / block % 2 == 0 ? 1.0 : -1.0; });
@@ -68,7 +70,7 @@ Vector alternating(Index size, Index block) {
 std::vector<Scenario> load_steps(const Plant& plant, double size) {
   const Problem& problem = plant.problem;
   const Index m = plant.input_count();
-  const Matrix directions = loads_of(plant).directions;
+  const Matrix directions = load_directions(plant);
   const Matrix logged = directions.leftCols(directions.cols() > m ? directions.cols() - m : m);
   const Index count = logged.cols();
   const RestSolver solver(plant);
@@ -125,7 +127,7 @@ RequiredMargins required_margins(const Plant& plant, double period, bool is_redu
   return is_reduced ? RequiredMargins{kReducedGainMargin, delay / 4} : RequiredMargins{kGainMargin, delay};
 }
 
-Loads loads_of(const Plant& plant) {
+Matrix load_directions(const Plant& plant) {
   constexpr double kSmall = 0.01;
   const Problem& problem = plant.problem;
   const Vector scales = input_scales(problem);
@@ -134,8 +136,7 @@ Loads loads_of(const Plant& plant) {
   const RestPoint nominal = solver.find(setpoints);
   const double seconds = kLoadRows * (plant.step > 0 ? plant.step : 0.1 / plant.stiffness);
 
-  Loads loads{Matrix(plant.state_count(), 0)};
-  Matrix& directions = loads.directions;
+  Matrix directions(plant.state_count(), 0);
   const auto add = [&](const Vector& push) {
     directions.conservativeResize(Eigen::NoChange, directions.cols() + 1);
     directions.rightCols(1) = push;
@@ -146,12 +147,10 @@ Loads loads_of(const Plant& plant) {
     const double size = std::hypot((moved.u - nominal.u).cwiseQuotient(scales).norm(),
                                    (moved.x - nominal.x).cwiseQuotient(problem.box()).head(plant.visible).norm()) /
                         kSmall;
-    if (size < kLeastLoad) continue;
-    add(typical / size);
-    loads.drift = std::max(loads.drift, size * size / seconds);
+    if (size >= kLeastLoad) add(typical / size);
   }
   for (int j = 0; j < plant.input_count(); ++j) add(problem.box().cwiseProduct(plant.linear.b.col(j)) * scales[j]);
-  return loads;
+  return directions;
 }
 
 Scenario from_state(const Plant& plant, const Vector& x, Scenario::Kind kind) {
@@ -189,11 +188,14 @@ Trials::Trials(const RegulatedPlant& design, std::vector<Trial> models, double p
   const auto nominal = in_parallel(
       models_.size(), [&](size_t k) { return nominal_scenarios(models_[k].plant, has_estimator, load_size_); });
   for (size_t k = 0; Trial& trial : models_) {
-    for (const auto& [gain, delay] :
-         {std::pair(1.0, 0.0), {margins.gain, 0.0}, {1 / margins.gain, 0.0}, {1.0, margins.delay}})
+    // A refit is at the edge of what the logs allow. Independent errors are seldom both at their worst, so it gets half
+    // the margins.
+    const RequiredMargins own = trial.is_refit ? halved(margins) : margins;
+    for (const RequiredMargins change : {RequiredMargins(), {own.gain, 0}, {1 / own.gain, 0}, {1, own.delay}})
       for (Scenario scenario : nominal[k]) {
-        // A long move saturates the inputs, so a weaker actuator is asked to make it with half the margin.
-        scenario.gain = scenario.kind == Scenario::Kind::setpoint_change ? std::sqrt(gain) : gain;
+        // A long move saturates the inputs, so it too is asked for with half the margins.
+        const auto [gain, delay] = scenario.kind == Scenario::Kind::setpoint_change ? halved(change) : change;
+        scenario.gain = gain;
         scenario.delay = delay;
         const Vector trim = trial.plant.problem.trim();
         scenario.rest.u = trim + (scenario.rest.u - trim) / scenario.gain;

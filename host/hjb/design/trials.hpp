@@ -20,17 +20,14 @@ RequiredMargins required_margins(const Plant& plant, double period, bool is_redu
 /// How fast the plant runs away by itself, in 1/s; not positive if it is stable.
 double open_loop_growth(const Plant& plant);
 
-struct Loads {
-  /// A column a load, as its push on dx/dt, each of a size that moves the point of rest by about one scale: first those
-  /// that the logs showed, then one at each input.
-  Matrix directions;
-  double drift = 0;  // the variance that the liveliest of the logged ones gains in a second
-};
-Loads loads_of(const Plant& plant);
+/// A column a load, as its push on dx/dt, each of a size that moves the point of rest by about one scale: first those
+/// that the logs showed, then one at each input.
+Matrix load_directions(const Plant& plant);
 
 struct Trial {
   std::string name;  // of the model, in words
   Plant plant;
+  bool is_refit = false;
   std::vector<Scenario> scenarios;
 };
 
@@ -43,7 +40,7 @@ class Trials {
   const std::vector<Trial>& models() const { return models_; }
   const ExperimentPlan& plan() const { return plan_; }
   const RequiredMargins& margins() const { return margins_; }
-  /// Of a load, as a share of each of Loads::directions.
+  /// Of a load, as a share of each of `load_directions`.
   double load_size() const { return load_size_; }
 
   /// On the calling thread alone, since the runs are few.

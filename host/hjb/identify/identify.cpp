@@ -150,12 +150,13 @@ class Identifier {
     context_.progress.line("fitted a model: " + candidates_[0].structure.description);
   }
 
-  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find.
+  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find, or has
+  /// a dead time that may really be a lag.
   bool may_hide_states() const {
     if (candidates_.empty()) return true;
     if (records_.readings.cols() + records_.drives.cols() > kMostSearchedSignals) return false;
     if (found_.sparse->model.smooth.basis.size() > kMostRivalledTerms) return false;
-    return candidates_[0].leaves_motion ||
+    return candidates_[0].leaves_motion || sparse_shifts_ != completed(stated_, 0) ||
            (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
   }
 

@@ -47,10 +47,15 @@ class Weights {
   std::map<const double*, Expr> free_;
 };
 
-/// The mean of tanh' over a normal argument of mean m and variance v is nearly tanh'(m / w) / w, with w^2 = 1 + pi v
-/// / 2.
+/// The mean of tanh over a normal argument of mean m and variance v is nearly tanh(m / w), with w^2 = 1 + pi v / 2.
+/// This is w, for signals that vary by kKneeReach.
+Expr blur(const Exprs& direction) {
+  return sqrt(1 + std::numbers::pi / 2 * kKneeReach * kKneeReach * dot(direction, direction));
+}
+
+/// Of the blurred knee, at the signals' means.
 Expr typical_slope(const Exprs& direction, Expr offset) {
-  const Expr width = sqrt(1 + std::numbers::pi / 2 * kKneeReach * kKneeReach * dot(direction, direction));
+  const Expr width = blur(direction);
   return (1 - square(apply(Op::tanh, offset / width))) / width;
 }
 
@@ -262,8 +267,7 @@ Model to_model(const Problem& problem, const Records& records, const StateSpace&
     factors.push_back(text("min(max({}, {}), {})", factors[k], fitted.bounds(k, 0), fitted.bounds(k, 1)));
 
   const Vector per_second = of_states.unit / records.step;
-  const Matrix typical = typical_slopes(fitted);
-  for (int k = 0; k < signals; ++k) add_column(model.smooth, {k}, per_second.cwiseProduct(typical.col(k)));
+  for (int k = 0; k < signals; ++k) add_column(model.smooth, {k}, per_second.cwiseProduct(fitted.linear.col(k)));
   add_column(model.smooth, {}, per_second.cwiseProduct(fitted.linear.col(signals)));
   for (StateSpace::Product product : fitted.products) {
     for (int& factor : product.term) factor += signals;
@@ -271,14 +275,16 @@ Model to_model(const Problem& problem, const Records& records, const StateSpace&
                product.weight * per_second[product.row] * Vector::Unit(fitted.states(), product.row));
   }
 
-  // The smooth part has each knee's typical slope, and friction is the rest of it.
+  // The smooth part has each knee blurred, which leaves a gentle one nearly as it is. Friction is the rest of it.
   model.friction.weights.resize(fitted.states(), 0);
   for (const StateSpace::Knee& knee : fitted.knees) {
-    std::string along = "0";
-    for (int k = 0; k < signals; ++k) along += text(" + {}*({})", knee.direction[k], factors[k]);
-    const double slope = typical_slope(constants(knee.direction), knee.offset).value();
+    std::string argument = text("{}", knee.offset);
+    for (int k = 0; k < signals; ++k) argument += text(" + {}*({})", knee.direction[k], factors[k]);
+    const std::string blurred = text("tanh(({})/{})", argument, blur(constants(knee.direction)).value());
+    add_column(model.smooth, {static_cast<int>(factors.size())}, per_second.cwiseProduct(knee.effect));
+    factors.push_back(blurred);
     add_column(model.friction, {static_cast<int>(factors.size())}, per_second.cwiseProduct(knee.effect));
-    factors.push_back(text("tanh({0} + {1}) - {2}*({0})", along, knee.offset, slope));
+    factors.push_back(text("tanh({}) - {}", argument, blurred));
   }
   for (Expansion* part : {&model.smooth, &model.friction}) {
     part->basis.factors = factors;

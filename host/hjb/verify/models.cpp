@@ -62,10 +62,10 @@ Models fitted_models(const Identification& identification, bool needs_own_states
         "the runs are too short for a model in continuous time: use the default method, and give a period");
 
   Models models{identification.problem, first->model, {}, {}, 0, identification.series.step};
-  const auto add = [&](std::string name, const Model& model) {
+  const auto add = [&](std::string name, const Model& model, bool is_refit = false) {
     Plant plant = fitted_plant(models.problem, model);
     if (models.trials.empty() || !has_phantom_motion(plant, models.plant(), identification.series.step))
-      models.trials.push_back({std::move(name), std::move(plant)});
+      models.trials.push_back({std::move(name), std::move(plant), is_refit});
   };
   add("the fitted model", first->model);
   for (const Structured& other : structures)
@@ -76,7 +76,7 @@ Models fitted_models(const Identification& identification, bool needs_own_states
   });
   if (simpler != structures.end()) models.simpler = simpler->model;
   models.structures = models.trials.size();
-  for (const Model& refit : identification.refits) add("a refit to part of the logs", refit);
+  for (const Model& refit : identification.refits) add("a refit to part of the logs", refit, true);
   return models;
 }
 
