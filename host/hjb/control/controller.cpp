@@ -65,7 +65,7 @@ class Chain {
     const Observer observer(plant_, estimator_, period_, memory, call.readings,
                             drives_of_last_period(memory, applied, disturbances));
     const StateEstimate& estimate = observer.estimate();
-    const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases});
+    const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases}, estimate.beyond);
     const auto law = [&](const Exprs& x) {
       const Exprs v = act(actor_symbols(problem, x, rest, setpoints, applied), estimate.beyond);
       return saturated(problem, governor_(problem, as_read(x, estimate), {as_read(rest.x, estimate), rest.u}, v),
@@ -135,12 +135,17 @@ class Chain {
   }
 
   /// A full step and a half step converge while the plant's slope is under three times the nominal one, and the
-  /// iteration goes on from call to call.
-  Rest follow_rest(Memory& memory, const Demand& demand) const {
+  /// iteration goes on from call to call. Outside the domain it starts afresh, since a wild load can have left it on a
+  /// false root of the model.
+  Rest follow_rest(Memory& memory, const Demand& demand, Expr beyond) const {
     const Rest nominal = nominal_rest(plant_);
     const Memory::Cells x = memory.take(nominal.x);
     const Memory::Cells u = memory.take(nominal.u);
-    const Rest first = rest_solver_.improve({x.values, u.values}, demand);
+    const auto start = [&](Exprs last, const Exprs& fresh) {
+      for (size_t k = 0; k < last.size(); ++k) last[k] = select(less(0, beyond), fresh[k], last[k]);
+      return last;
+    };
+    const Rest first = rest_solver_.improve({start(x.values, nominal.x), start(u.values, nominal.u)}, demand);
     const Rest second = rest_solver_.improve(first, demand);
     const auto halfway = [](Exprs from, const Exprs& to, const Exprs& otherwise) {
       for (size_t k = 0; k < from.size(); ++k) {

@@ -67,14 +67,21 @@ Exprs Observer::restarted(const Exprs& joint, Expr is_sound) const {
   return fresh;
 }
 
-/// `believed` has each sensor's reading, or its prediction where that was not believed.
-Exprs Observer::within_domain(Exprs joint, const Exprs& believed) {
+/// `believed` has each sensor's reading, or its prediction where that was not believed. A law that was never trained
+/// out there could hold the plant at the domain's edge, so the excursion is remembered until the plant is back in
+/// range.
+Exprs Observer::within_domain(Memory& memory, Exprs joint, const Exprs& believed) {
   if (std::isinf(estimator_.domain)) return joint;
+  Expr distance;
   for (const int i : plant_.sensors) {
     const State& state = plant_.problem.states[i];
-    estimate_.beyond = max(estimate_.beyond, abs(deviation(state, believed[i])) / state.box() - estimator_.domain);
+    distance = max(distance, abs(deviation(state, believed[i])) / state.box());
   }
-  const Expr is_outside = less(0, estimate_.beyond);
+  const Memory::Cells farthest = memory.take({0});
+  estimate_.beyond = select(less(distance, 1), 0, max(farthest.values[0], distance - estimator_.domain));
+  memory.store(farthest, {estimate_.beyond});
+
+  const Expr is_outside = less(estimator_.domain, distance);
   for (const int i : plant_.sensors) joint[i] = select(is_outside, believed[i], joint[i]);
   for (size_t k = plant_.state_count(); k < joint.size(); ++k) joint[k] = select(is_outside, 0, joint[k]);
   return joint;
@@ -118,7 +125,7 @@ void Observer::update(Memory& memory) {
     joint[k] = select(restarts, fresh[k], joint[k]);
     believed[k] = select(restarts, fresh[k], believed[k]);
   }
-  joint = within_domain(joint, believed);
+  joint = within_domain(memory, joint, believed);
   for (size_t i = 0; i < states.size(); ++i)
     if (states[i].angle) joint[i] = states[i].setpoint + deviation(states[i], joint[i]);
   memory.store(last, joint);

@@ -16,14 +16,15 @@ struct Estimator {
   Vector patience;          // for each sensor: how many seconds the model can bridge; infinite if others can stand in
 
   /// While a reading is more than so many scales from the nominal set point, the model is not believed: the readings
-  /// are taken as they are, with no load or bias, and the actor gives way to its linear part.
+  /// are taken as they are, with no load or bias. The actor gives way to its linear part until they are within the
+  /// ranges.
   double domain = kInfinity;
 };
 
 struct StateEstimate {
   Exprs x, push;
   Exprs biases;  // for each of the problem's states
-  Expr beyond;   // the scales by which the estimate lies outside the domain, or 0
+  Expr beyond;   // the most scales by which the estimate has left the domain since it was last within the ranges
   Expr is_lost;  // 1 while a sensor has been silent for longer than its patience
 };
 
@@ -45,7 +46,7 @@ class Observer {
   Exprs corrected(Exprs joint, size_t sensor, Expr innovation) const;
   Exprs advanced(Exprs joint, const Exprs& drives, int rows) const;
   Exprs restarted(const Exprs& joint, Expr is_sound) const;
-  Exprs within_domain(Exprs joint, const Exprs& believed);
+  Exprs within_domain(Memory& memory, Exprs joint, const Exprs& believed);
   void update(Memory& memory);
 
   const Plant& plant_;

@@ -14,8 +14,6 @@ constexpr Index kRowsPerColumn = 8;
 constexpr int kLongestPast = 20;  // rows of a dense regression
 constexpr int kLongestShift = 1000;
 constexpr double kChance = 12;  // in chi-square: what a few needless columns may gain
-// Of the variance of a prediction's errors. A fainter effect may be real, but coloured noise can bias its fit badly.
-constexpr double kClearShare = 0.02;
 
 /// The mean of a column over the rows from `nearest` to `farthest` before the present one.
 struct Past {
@@ -136,8 +134,6 @@ class OnsetSearch {
     return found;
   }
 
-  Index rows() const { return regressions_.rows(); }
-
   /// In chi-square, for each sensor. A negative shift leaves the drive out.
   Vector cost(Index drive, int shift, const std::vector<int>& shifts) const {
     std::vector<Past> regressors;
@@ -241,7 +237,7 @@ bool helps_to_predict(const Records& records, Index drive) {
   const OnsetSearch search(records, 0);
   const std::vector<int> shifts(records.drives.cols(), 0);
   const Vector gains = search.cost(drive, -1, shifts) - search.cost(drive, 0, shifts);
-  return gains.maxCoeff() >= std::max(3 * kChance, kClearShare * static_cast<double>(search.rows()));
+  return gains.maxCoeff() >= 3 * kChance;
 }
 
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) {

@@ -62,6 +62,17 @@ Matrix step_responses(const Plant& plant, const Records& records, double seconds
   return responses;
 }
 
+/// The step responses, with 0 for each that is faint or that the refits disagree on.
+Matrix clear_responses(const Refitted& model, const Records& records, double seconds) {
+  const Matrix responses = step_responses(model.plant, records, seconds);
+  Matrix variances = 0 * responses;
+  for (const Plant& refit : model.refits)
+    variances +=
+        (step_responses(refit, records, seconds) - responses).cwiseAbs2() / static_cast<double>(model.refits.size());
+  const Eigen::ArrayXXd least = (kLeastCertainty * variances.array().sqrt()).max(kLeastEffect);
+  return (responses.array().abs() > least).select(responses, 0);
+}
+
 }  // namespace
 
 void require_probing(const Problem& problem, const Series& series) {
@@ -75,22 +86,33 @@ void require_probing(const Problem& problem, const Series& series) {
            "Record a log with set-point steps, or with a random probing signal added to it"});
 }
 
-void require_clear_effects(const Plant& plant, const std::vector<Plant>& refits, const Records& records,
-                           const Records& aligned, double seconds) {
-  const Matrix responses = step_responses(plant, records, seconds);
-  Matrix variances = 0 * responses;
-  for (const Plant& refit : refits)
-    variances += (step_responses(refit, records, seconds) - responses).cwiseAbs2() / static_cast<double>(refits.size());
-  const auto is_clear = responses.array().abs() > (kLeastCertainty * variances.array().sqrt()).max(kLeastEffect);
-  for (int j = 0; j < plant.input_count(); ++j)
-    if (const std::string& name = plant.problem.inputs[j].name;
-        !is_clear.col(j).any() || !(helps_to_predict(aligned, j) || helps_to_predict(records, j)))
+void require_clear_effects(const Refitted& model, const Records& records, const Records& aligned, double seconds) {
+  const Matrix responses = clear_responses(model, records, seconds);
+  for (int j = 0; j < model.plant.input_count(); ++j)
+    if (const std::string& name = model.plant.problem.inputs[j].name;
+        responses.col(j).isZero(0) || !(helps_to_predict(aligned, j) || helps_to_predict(records, j)))
       throw FailedCheck(
           {Cause::dead_input, name,
            text("the input '{}' has no clear effect on any state: it is dead, it moved too little, or its column does "
                 "not belong to the states' rows",
                 name),
            "Check the actuator and the column, and record a log in which it makes larger steps of its own"});
+}
+
+// Under feedback u = -K x, a logged input is also a reading of the state, and can be a better one than the sensors'.
+// Then x = -u / K, the controller turned round, forecasts well, though its sign can be the opposite of the plant's.
+// Regressing the rates is not drawn to it in the same way, so the two fits then disagree.
+void require_agreeing_effects(const Refitted& best, const Refitted& rival, const Records& records, double seconds) {
+  const Matrix products =
+      clear_responses(best, records, seconds).cwiseProduct(clear_responses(rival, records, seconds));
+  for (int j = 0; j < best.plant.input_count(); ++j)
+    if (const std::string& name = best.plant.problem.inputs[j].name; products.col(j).sum() < 0)
+      throw FailedCheck(
+          {Cause::pure_feedback, name,
+           text("the logs do not show which way the input '{}' acts: two models fit them, with opposite signs, as "
+                "happens when it is mostly feedback and the sensors are noisy",
+                name),
+           "Record a log with larger set-point steps, or with a larger random probing signal added to it"});
 }
 
 }  // namespace hjb

@@ -22,6 +22,8 @@ constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
 constexpr double kSparseBonus = 0.03, kLinearBonus = 0.015, kSimplicityBonus = 0.012, kPlausible = 0.04;
+constexpr double kFlattery =
+    0.7;  // what a wrong model's forecasts can gain from inputs that were logged under feedback
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
 constexpr double kLeastLinearCoverage = 0.02, kLeastCoverage = 0.25;
 
@@ -101,6 +103,7 @@ class Identifier {
     if (may_hide_states()) fit_hidden_states();
     rank();
     settle_ranges();
+    check_effects();
     return finish();
   }
 
@@ -252,13 +255,24 @@ class Identifier {
     }
   }
 
-  Identification finish() {
-    std::vector<Plant> refits;
-    for (const Model& refit : candidates_[0].refits) refits.push_back(fitted_plant(problem_, refit));
-    found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
-    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_,
-                          aligned(records_, candidates_[0].shifts, margin_), horizon_ * records_.step);
+  Refitted refitted(const Scored& candidate) const {
+    Refitted model{fitted_plant(problem_, candidate.structure.model)};
+    for (const Model& refit : candidate.refits) model.refits.push_back(fitted_plant(problem_, refit));
+    return model;
+  }
 
+  void check_effects() const {
+    const double seconds = horizon_ * records_.step;
+    const Refitted best = refitted(candidates_[0]);
+    require_clear_effects(best, records_, aligned(records_, candidates_[0].shifts, margin_), seconds);
+    for (const Scored& rival : std::span(candidates_).subspan(1))
+      if (rival.structure.model.step == 0 &&
+          rival.structure.forecasts.score() < candidates_[0].structure.forecasts.score() + kFlattery)
+        require_agreeing_effects(best, refitted(rival), records_, seconds);
+  }
+
+  Identification finish() {
+    found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
     found_.problem = with_sensed(whole_, problem_);
     const auto widened = [&](const Model& model) {
       return with_unsensed(model, problem_, found_.problem, records_.step);
