@@ -22,6 +22,8 @@ constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
 constexpr double kSparseBonus = 0.03, kLinearBonus = 0.015, kSimplicityBonus = 0.012, kPlausible = 0.04;
+// Hidden states gain a little merely by forecasting the errors of a noisy input column, so that is allowed for.
+constexpr double kPlausibleIfContinuous = 0.12;
 constexpr double kFlattery =
     0.7;  // what a wrong model's forecasts can gain from inputs that were logged under feedback
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
@@ -215,9 +217,12 @@ class Identifier {
       return candidate.structure.forecasts.score() - bonus + (is_bent ? kLinearBonus : 0);
     };
     std::ranges::stable_sort(candidates_, {}, merit);
-    for (Scored& candidate : candidates_)
-      candidate.structure.is_plausible =
-          candidate.structure.forecasts.score() < candidates_[0].structure.forecasts.score() + kPlausible;
+    const double least = candidates_[0].structure.forecasts.score();
+    for (Scored& candidate : candidates_) {
+      Structured& structure = candidate.structure;
+      const double allowance = structure.model.step == 0 ? kPlausibleIfContinuous : kPlausible;
+      structure.is_plausible = structure.forecasts.score() < least + allowance;
+    }
   }
 
   /// A linear model is believed over the whole of the user's ranges, and any other little beyond the logs.

@@ -8,11 +8,16 @@
 namespace hjb {
 namespace {
 
-constexpr Index kMostReadings = 48'000, kMostRows = 20'000;  // that a search looks at
-constexpr Index kStretch = 4000;                             // rows, of an excerpt
-constexpr int kSlowestMotion = 300;                          // rows; beyond this a log is averaged down
-constexpr double kNear = 1.5;                                // in scales from the set point
+constexpr Index kStretch = 4000;     // rows, of an excerpt
+constexpr int kSlowestMotion = 300;  // rows; beyond this a log is averaged down
+constexpr double kNear = 1.5;        // in scales from the set point
 constexpr double kLeastKeptShare = 0.4;
+
+/// The rows that a search looks at. Its work in a row grows with about the square of the sensors.
+Index affordable_rows(Index sensors) {
+  constexpr Index kMostRows = 20'000, kMostWork = 96'000, kAmpleRows = 6000, kMostReadings = 48'000;
+  return std::min(std::clamp(kMostWork / (sensors * sensors), kAmpleRows, kMostRows), kMostReadings / sensors);
+}
 
 Index rows_of(const std::vector<Run>& runs) {
   Index rows = 0;
@@ -105,8 +110,7 @@ Records make_records(const Problem& problem, const Series& series, const std::ve
                   sensors,
                   problem.input_count()};
   // Short runs from scattered states say more in a row than a long one does.
-  const Index most =
-      std::min(kMostRows, kMostReadings / std::ssize(sensors)) / (records.typical_run() < kLongRun ? 2 : 1);
+  const Index most = affordable_rows(std::ssize(sensors)) / (records.typical_run() < kLongRun ? 2 : 1);
   const Index factor = std::min<Index>(motion_rows(records) / kSlowestMotion, records.rows() / (most / 4));
   if (factor > 2) records = averaged(records, static_cast<int>(factor) | 1);
   records = excerpt(std::move(records), most);

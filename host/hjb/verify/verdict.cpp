@@ -174,20 +174,24 @@ double cost_ratio(const Vector& costs, const Vector& reference) {
 }
 
 /// On any model. The few runs of a rival must lose by more, since chance counts for more there.
-std::optional<Finding> worse_than_regulator(const Coverage& own, const Coverage& lqr, double largest_excess) {
+std::optional<Finding> worse_than_regulator(const Trials& trials, const Coverage& own, const Coverage& lqr,
+                                            double largest_excess) {
   const auto is_worse = [&](const Vector& costs, const Vector& reference, double allowance) {
     return excess(costs, reference) > largest_excess + allowance ||
            settled_share(costs) < settled_share(reference) - std::max(kLargestLoss, largest_excess / 4) - allowance;
   };
-  bool fails = is_worse(settled_costs(own.best), settled_costs(lqr.best), 0);
-  for (size_t k = 0; k < own.rivals.size(); ++k) fails = fails || is_worse(own.rivals[k], lqr.rivals[k], kLargestLoss);
-  if (!fails) return {};
-  return Finding{
-      Cause::worse_than_lqr, "",
-      text("the controller is worse than LQR: it costs {:.2f} times as much, and {:.0f}% of the initial states "
-           "settle, against {:.0f}%",
-           cost_ratio(own.costs(), lqr.costs()), 100 * own.settled(), 100 * lqr.settled()),
-      "Use the default method, a lower degree or narrower ranges, or record more data"};
+  const auto finding = [&](size_t model, const Vector& costs, const Vector& reference) {
+    return Finding{Cause::worse_than_lqr, "",
+                   text("the controller is worse than LQR on {}: it costs {:.2f} times as much, and {:.0f}% of the "
+                        "initial states settle, against {:.0f}%",
+                        trials.models()[model].name, cost_ratio(costs, reference), 100 * settled_share(costs),
+                        100 * settled_share(reference)),
+                   "Use the default method, a lower degree or narrower ranges, or record more data"};
+  };
+  if (is_worse(settled_costs(own.best), settled_costs(lqr.best), 0)) return finding(0, own.costs(), lqr.costs());
+  for (size_t k = 0; k < own.rivals.size(); ++k)
+    if (is_worse(own.rivals[k], lqr.rivals[k], kLargestLoss)) return finding(k + 1, own.rivals[k], lqr.rivals[k]);
+  return {};
 }
 
 std::optional<Finding> passed_limit(const std::vector<Approach>& approaches) {
@@ -245,7 +249,7 @@ Verdict verify(const Context& context, const RegulatedPlant& design, const Trial
 
   verdict.failure = examination.unsettled_state(own);
   if (!verdict.failure) verdict.failure = passed_limit(verdict.approaches);
-  if (!verdict.failure) verdict.failure = worse_than_regulator(own, lqr, comparison.largest_excess);
+  if (!verdict.failure) verdict.failure = worse_than_regulator(trials, own, lqr, comparison.largest_excess);
   if (verdict.failure) return verdict;
 
   verdict.margins = measure_margins(trials.models()[0].plant, controller, trials.plan());
