@@ -145,6 +145,37 @@ TEST(Controller, FeedsAMeasuredDisturbanceForward) {
   EXPECT_LT(cost_of("d"), 0.01 * cost_of("u"));
 }
 
+TEST(Controller, BringsBackAPlantThatAWildActorWouldHoldAtTheDomainsEdge) {
+  const Problem problem = parse_problem(R"toml(
+    controller.period = 0.05
+    state = [{name = "y", range = [-1, 1], dynamics = "3*u - y"}]
+    input = [{name = "u", range = [-1, 1]}]
+    cost.state = "y^2")toml");
+  Policy policy = solve(problem, {}).policy;
+  policy.estimator->domain = 1.25;
+  policy.actor = {make_basis(problem, {{1, 7}}), Matrix{{-1, 0.5}}};  // it pushes outwards beyond y = 1.12
+  RunningController controller(policy);
+  Rig rig(Matrix{{-1}}, Vector{{3}}, 1, 0.05);
+  rig.noise = 0;
+  rig.x[0] = 2;
+  for (int row = 0; row < 400; ++row) rig.apply(controller.step(as_span(rig.read()))[0]);
+  EXPECT_NEAR(rig.x[0], 0, 1e-3);
+}
+
+TEST(Controller, TunesTheSameFilterBesideASlowMotionThatCostsNothing) {
+  const auto activity_with = [](const std::string& more_states) {
+    const Problem problem = parse_problem(R"toml(
+      controller.period = 0.1
+      input = [{name = "u", range = [-3, 3], weight = 0.1}]
+      cost.state = "y^2"
+      state = [{name = "y", range = [-1, 1], dynamics = "u - y"})toml" +
+                                          more_states + "]");
+    return solve(problem, {}).verdict.activity[0];
+  };
+  const double beside = activity_with(R"(, {name = "z", range = [-1, 1], measured = false, dynamics = "-z/50"})");
+  EXPECT_NEAR(beside / activity_with(""), 1, 0.15);
+}
+
 TEST(Governor, KeepsALimitOnTheSpeedAndOneOnThePosition) {
   for (const std::string limit :
        {"constraint = [{expression = '-v - 0.2'}]", "constraint = [{expression = '-x - 0.02'}]"})

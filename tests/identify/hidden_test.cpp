@@ -95,6 +95,24 @@ TEST(Hidden, BridgesMissingReadings) {
   EXPECT_LT(free_run_error(fit(tracking_problem(), {log}), two_lags(3).record_steps(1500, 60)), 0.05);
 }
 
+TEST(CanonicalForm, LinearisesAGentleKneeAtThePointOfRest) {
+  // y[k + 1] - y[k] = (tanh(u / 2) - y) / 10 rests at y = 0.8 where the slope of tanh is 1 - 0.8^2.
+  const StateSpace model{
+      .successor = {-1}, .linear = Matrix{{-0.1, 0, 0}}, .knees = {{Vector{{0.1}}, Vector{{0, 0.5}}}}};
+  const Problem problem = parse_problem(R"toml(
+    state = [{name = "y", setpoint = 0.8, range = [-0.2, 1.8]}]
+    input = [{name = "u", range = [-5, 5], trim = 2}]
+    cost.state = "(y - 0.8)^2")toml");
+  const Records records{.step = 1,
+                        .sensors = {0},
+                        .inputs = 1,
+                        .of_states = {Vector::Zero(1), Vector::Ones(1)},
+                        .of_drives = {Vector::Zero(1), Vector::Ones(1)}};
+  const Plant plant = fitted_plant(problem, to_model(problem, records, model));
+  EXPECT_NEAR(plant.problem.trim()[0], 2 * std::atanh(0.8), 1e-3);
+  EXPECT_NEAR(plant.linear.b(0, 0), 0.1 * 0.5 * (1 - 0.8 * 0.8), 1e-3);
+}
+
 TEST(CanonicalForm, KeepsThePulseResponseOfAnyModel) {
   EXPECT_PROPERTY([](std::uint16_t seed) {
     const Index n = 2 + seed % 4;

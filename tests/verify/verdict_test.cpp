@@ -49,6 +49,24 @@ TEST(Verdict, RefusesSaturatedFeedbackAndTakesAWeakProbe) {
   EXPECT_NO_THROW(solving(problem, record(problem, {.rows = 20'000, .probing = 0.15}))());
 }
 
+TEST(Verdict, RefusesALogThatShowsTheControllerRatherThanThePlant) {
+  // The feedback had the true angle and rate. The log has only the angle, with a slowly wandering error.
+  Problem problem = without_dynamics(upright_pendulum());
+  problem.states[1].rate_of = "angle";
+  LogTable log{"log", {"t", "angle", problem.inputs[0].name}, Matrix(5000, 3)};
+  Eigen::Vector2d x;
+  double error = 0;
+  for (Index row = 0; row < log.values.rows(); ++row) {
+    if (row % 200 == 0) x = {0.25 * uniform(1, row, 0), 0.6 * uniform(1, row, 1)};
+    const double u = -20 * x[0] - 6.3 * x[1] + 0.75 * uniform(2, row / 10, 0);
+    error = 0.95 * error + 0.0055 * uniform(3, row, 0);
+    log.values.row(row) << 0.01 * (row % 200), x[0] + error, u;
+    x[1] += 0.01 * (9.81 * x[0] + u);
+    x[0] += 0.01 * x[1];
+  }
+  EXPECT_THAT(solving(problem, log), refused_for(Cause::pure_feedback, "which way"));
+}
+
 TEST(Verdict, RefusesAPlantThatNeverMoved) {
   for (const double level : {0.0, 0.01}) {
     LogTable log = pendulum_log();

@@ -211,9 +211,6 @@ class TuningSearch {
   }
 
   const FilterTuning& best() const { return best_; }
-  const Score& score() const { return score_; }
-  /// The least cost of any tuning that was tried, whether or not it settles.
-  double least_cost() const { return least_cost_; }
 
  private:
   /// The logarithm of the loads' noise, in steps of the lattice, and the place in kRatios of the inputs' noise over it.
@@ -312,7 +309,7 @@ class TuningSearch {
   std::multimap<double, Node> frontier_;  // those not yet spread from, by cost
   FilterTuning best_;
   Score score_{kInfinity};
-  double least_cost_ = kInfinity;
+  double least_cost_ = kInfinity;  // of any tuning, whether or not it settles
 };
 
 }  // namespace
@@ -321,9 +318,8 @@ Estimator design_estimator(const Plant& plant, double period, double settling, c
   return FilterDesign(plant, period, settling)(tuning, true);
 }
 
-TunedEstimator tune_estimator(const Trials& trials, size_t structures, const Plant& plant, const RegulatedPlant& design,
-                              const Expansion& actor, const Governor& governor, double period,
-                              const Progress& progress) {
+Estimator tune_estimator(const Trials& trials, size_t structures, const Plant& plant, const RegulatedPlant& design,
+                         const Expansion& actor, const Governor& governor, double period, const Progress& progress) {
   const FilterDesign filter(plant, period, 1 / design.slowest_rate());
   const auto make = [&](const FilterTuning& tuning) {
     return make_controller(plant, actor, governor, filter(tuning, false), period);
@@ -331,7 +327,7 @@ TunedEstimator tune_estimator(const Trials& trials, size_t structures, const Pla
   double quiet_seconds = std::max(kQuietPeriods * period, kQuietSpans * cost_time_constant(design));
   TuningSearch search(trials, structures, quiet_seconds, make, progress);
   search.run(std::ssize(plant.sensors) > plant.input_count());
-  return {filter(search.best(), true), search.score().cost, search.least_cost()};
+  return filter(search.best(), true);
 }
 
 }  // namespace hjb

@@ -18,16 +18,9 @@ struct FilterTuning {
 /// hold. `settling` is the loop's slowest time constant.
 Estimator design_estimator(const Plant& plant, double period, double settling, const FilterTuning& tuning);
 
-struct TunedEstimator {
-  Estimator estimator;
-  /// The mean log cost of the trials' events, with the noise: its own, and the least that was met without the margins.
-  double cost = 0, cost_without_margins = 0;
-};
-
 /// The estimator on `plant` with which the actor settles in the trials of every model, margins included, and costs
 /// least on the first `structures` of them.
-TunedEstimator tune_estimator(const Trials& trials, size_t structures, const Plant& plant, const RegulatedPlant& design,
-                              const Expansion& actor, const Governor& governor, double period,
-                              const Progress& progress);
+Estimator tune_estimator(const Trials& trials, size_t structures, const Plant& plant, const RegulatedPlant& design,
+                         const Expansion& actor, const Governor& governor, double period, const Progress& progress);
 
 }  // namespace hjb

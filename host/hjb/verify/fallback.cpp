@@ -46,7 +46,9 @@ class Designer {
     const Trials& trials = design.trials.emplace(trials_for(regulated, options_.period > 0, is_reduced));
     const double largest_excess = caution > 0 ? kInfinity : options_.may_fall_back ? kNoWorse : kNotFarWorse;
     for (int round = 0; round < kBackoffRounds; ++round) {
-      if (options_.period > 0) tune(design, regulated);
+      if (options_.period > 0)
+        design.estimator = tune_estimator(trials, models_.structures, plant_, regulated, actor, design.governor,
+                                          options_.period, context_.progress);
       design.controller = controller_for(actor, design.governor, design.estimator);
       Governor of_baseline = design_governor(baseline);
       of_baseline.backoffs = design.governor.backoffs;
@@ -62,14 +64,6 @@ class Designer {
   }
 
  private:
-  void tune(Design& design, const RegulatedPlant& regulated) const {
-    TunedEstimator tuned = tune_estimator(*design.trials, models_.structures, plant_, regulated, design.actor,
-                                          design.governor, options_.period, context_.progress);
-    design.estimator = std::move(tuned.estimator);
-    design.trial_cost = tuned.cost;
-    design.trial_cost_without_margins = tuned.cost_without_margins;
-  }
-
   const Context& context_;
   const Models& models_;
   const Plant& plant_;
@@ -89,18 +83,6 @@ std::optional<Design> simplified(const Context& context, const Models& models, c
   return design.verdict.passed() ? std::optional(std::move(design)) : std::nullopt;
 } catch (const FailedCheck&) {  // that model cannot hold the set point, or be stabilised
   return {};
-}
-
-/// An actor with less margin than the regulator's needs a worse filter to make it up, which can lose more than the
-/// actor gains. The regulator's design, if so.
-std::optional<Design> cheaper_regulator(const Designer& designer, const RegulatedPlant& regulated, const Design& bold,
-                                        bool is_reduced) {
-  const double to_beat = bold.trial_cost + std::log(bold.verdict.cost_ratio) - kNoWorse;
-  if (!bold.estimator || bold.trial_cost_without_margins >= to_beat) return {};
-  Design design = designer.attempt(regulated, regulated, lqr_actor(regulated), 1, is_reduced);
-  const bool settles_as_often = design.verdict.settled >= bold.verdict.settled - kNoWorse;
-  if (!design.verdict.passed() || !settles_as_often || design.trial_cost >= to_beat) return {};
-  return design;
 }
 
 void explain_fallback(Design& design, const Finding& first, bool is_reduced) {
@@ -129,8 +111,6 @@ Design design_controller(const Context& context, const Models& models, const Reg
     if (is_reduced && !(is_unstable && first->verdict.failure->cause == Cause::no_margin)) break;
     Design design = designer.attempt(regulated, regulated, actor, is_regulator ? 1 : 0, is_reduced);
     if (!first) first = design;
-    if (design.verdict.passed() && options.may_fall_back && !is_regulator)
-      design = cheaper_regulator(designer, regulated, design, is_reduced).value_or(design);
     for (const double caution : kCautions) {
       if (design.verdict.passed() || !options.may_fall_back) break;
       if (caution > 1 || !is_regulator) {
@@ -160,8 +140,7 @@ Design examine_policy(const Context& context, const Models& models, const Regula
         design.trials.emplace(designer.trials_for(regulated, policy.estimator.has_value(), is_reduced));
     std::optional<Estimator> estimator;
     if (options.period > 0)
-      estimator = tune_estimator(trials, 1, models.plant(), regulated, lqr, governor, options.period, context.progress)
-                      .estimator;
+      estimator = tune_estimator(trials, 1, models.plant(), regulated, lqr, governor, options.period, context.progress);
     design.regulator = designer.controller_for(lqr, governor, estimator);
     design.verdict =
         verify(context, regulated, trials, design.controller, {design.regulator, kNotFarWorse, options.seed});

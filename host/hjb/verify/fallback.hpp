@@ -16,7 +16,6 @@ struct Design {
   Controller controller, regulator;
   bool is_simplified = false;  // it rests on Models::simpler
   std::optional<Trials> trials;
-  double trial_cost = 0, trial_cost_without_margins = 0;  // as in TunedEstimator
   Verdict verdict;
 };
 
