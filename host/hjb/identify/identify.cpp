@@ -22,6 +22,10 @@ constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
 // rows and far from the data, and is fitted to all of a long log.
 constexpr double kSparseBonus = 0.03, kLinearBonus = 0.015, kSimplicityBonus = 0.012, kPlausible = 0.04;
+// Hidden states gain a little merely by forecasting the errors of a noisy input column, so that is allowed for.
+constexpr double kPlausibleIfContinuous = 0.12;
+constexpr double kFlattery =
+    0.7;  // what a wrong model's forecasts can gain from inputs that were logged under feedback
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
 constexpr double kLeastLinearCoverage = 0.02, kLeastCoverage = 0.25;
 
@@ -101,6 +105,7 @@ class Identifier {
     if (may_hide_states()) fit_hidden_states();
     rank();
     settle_ranges();
+    check_effects();
     return finish();
   }
 
@@ -150,12 +155,13 @@ class Identifier {
     context_.progress.line("fitted a model: " + candidates_[0].structure.description);
   }
 
-  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find.
+  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find, or has
+  /// a dead time that may really be a lag.
   bool may_hide_states() const {
     if (candidates_.empty()) return true;
     if (records_.readings.cols() + records_.drives.cols() > kMostSearchedSignals) return false;
     if (found_.sparse->model.smooth.basis.size() > kMostRivalledTerms) return false;
-    return candidates_[0].leaves_motion ||
+    return candidates_[0].leaves_motion || sparse_shifts_ != completed(stated_, 0) ||
            (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
   }
 
@@ -211,9 +217,12 @@ class Identifier {
       return candidate.structure.forecasts.score() - bonus + (is_bent ? kLinearBonus : 0);
     };
     std::ranges::stable_sort(candidates_, {}, merit);
-    for (Scored& candidate : candidates_)
-      candidate.structure.is_plausible =
-          candidate.structure.forecasts.score() < candidates_[0].structure.forecasts.score() + kPlausible;
+    const double least = candidates_[0].structure.forecasts.score();
+    for (Scored& candidate : candidates_) {
+      Structured& structure = candidate.structure;
+      const double allowance = structure.model.step == 0 ? kPlausibleIfContinuous : kPlausible;
+      structure.is_plausible = structure.forecasts.score() < least + allowance;
+    }
   }
 
   /// A linear model is believed over the whole of the user's ranges, and any other little beyond the logs.
@@ -251,13 +260,24 @@ class Identifier {
     }
   }
 
-  Identification finish() {
-    std::vector<Plant> refits;
-    for (const Model& refit : candidates_[0].refits) refits.push_back(fitted_plant(problem_, refit));
-    found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
-    require_clear_effects(fitted_plant(problem_, candidates_[0].structure.model), refits, records_,
-                          aligned(records_, candidates_[0].shifts, margin_), horizon_ * records_.step);
+  Refitted refitted(const Scored& candidate) const {
+    Refitted model{fitted_plant(problem_, candidate.structure.model)};
+    for (const Model& refit : candidate.refits) model.refits.push_back(fitted_plant(problem_, refit));
+    return model;
+  }
 
+  void check_effects() const {
+    const double seconds = horizon_ * records_.step;
+    const Refitted best = refitted(candidates_[0]);
+    require_clear_effects(best, records_, aligned(records_, candidates_[0].shifts, margin_), seconds);
+    for (const Scored& rival : std::span(candidates_).subspan(1))
+      if (rival.structure.model.step == 0 &&
+          rival.structure.forecasts.score() < candidates_[0].structure.forecasts.score() + kFlattery)
+        require_agreeing_effects(best, refitted(rival), records_, seconds);
+  }
+
+  Identification finish() {
+    found_.horizon = candidates_[0].structure.forecasts.horizons.back() * records_.step;
     found_.problem = with_sensed(whole_, problem_);
     const auto widened = [&](const Model& model) {
       return with_unsensed(model, problem_, found_.problem, records_.step);

@@ -44,12 +44,11 @@ class Designer {
                  double caution, bool is_reduced) const {
     Design design{actor, caution, {}, design_governor(regulated)};
     const Trials& trials = design.trials.emplace(trials_for(regulated, options_.period > 0, is_reduced));
-    if (options_.period > 0)
-      design.estimator = tune_estimator(trials, models_.structures, plant_, regulated, actor, design.governor,
-                                        options_.period, context_.progress);
-
     const double largest_excess = caution > 0 ? kInfinity : options_.may_fall_back ? kNoWorse : kNotFarWorse;
     for (int round = 0; round < kBackoffRounds; ++round) {
+      if (options_.period > 0)
+        design.estimator = tune_estimator(trials, models_.structures, plant_, regulated, actor, design.governor,
+                                          options_.period, context_.progress);
       design.controller = controller_for(actor, design.governor, design.estimator);
       Governor of_baseline = design_governor(baseline);
       of_baseline.backoffs = design.governor.backoffs;
