@@ -14,15 +14,16 @@ namespace {
 
 class Fit : public Command {
   std::vector<Option> options() override {
-    return {{"PROBLEM", &problem_, "The problem file", true},
-            {"LOG", &logs_, "Logs of the plant", true},
-            {"--predict", &other_, "Another log, under whose inputs to run the model freely; it needs -o"},
-            {"-o,--output", &output_, "A .csv or .npy file for that run"},
-            {"--report", &report_, "Write the model and its free run as one HTML page"},
-            {"--backend", &options_.hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
-            {"--threads", &options_.hardware.threads, "CPU threads; by default one a core"},
-            {"--json", &json_, "Print the summary as JSON"},
-            {"-q,--quiet", &quiet_, "Print no progress"}};
+    std::vector<Option> all{
+        {"PROBLEM", &problem_, "The problem file", true},
+        {"LOG", &logs_, "Logs of the plant", true},
+        {"--predict", &other_, "Another log, under whose inputs to run the model freely; it needs -o"},
+        {"-o,--output", &output_, "A .csv or .npy file for that run"},
+        {"--report", &report_, "Write the model and its free run as one HTML page"},
+        {"--json", &json_, "Print the summary as JSON"},
+        {"-q,--quiet", &quiet_, "Print no progress"}};
+    std::ranges::move(hardware_options(options_.hardware), std::back_inserter(all));
+    return all;
   }
 
   void run() override {

@@ -22,7 +22,7 @@ class Bar {
   void show(double fraction) {
     constexpr int kWidth = 40;
     if (fraction >= 1) return clear();
-    if (since_start_.seconds() < 0.3 || !isatty(STDERR_FILENO)) return;
+    if (fraction <= 0 || since_start_.seconds() < 0.3 || !isatty(STDERR_FILENO)) return;
     std::cerr << text("\r[{:<{}}] {:3.0f}%, {:.0f} s left\33[K",
                       std::string(static_cast<size_t>(kWidth * fraction), '#'), kWidth, 100 * fraction,
                       since_start_.seconds() * (1 - fraction) / fraction);
@@ -45,6 +45,11 @@ int print_failure(const char* message, int status) {
 }
 
 }  // namespace
+
+std::vector<Option> hardware_options(Hardware& hardware) {
+  return {{"--backend", &hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
+          {"--threads", &hardware.threads, "CPU threads; by default one a core"}};
+}
 
 Progress terminal_progress(bool quiet) {
   if (quiet) return {};

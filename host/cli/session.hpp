@@ -1,10 +1,15 @@
 // What a command has of the outside: the terminal, and the other ranks under mpirun.
 #pragma once
 
+#include "cli/command.hpp"
+#include "hjb/backend/choose.hpp"
 #include "hjb/backend/team.hpp"
 #include "hjb/base/progress.hpp"
 
 namespace hjb::cli {
+
+/// The options that say where to compute.
+std::vector<Option> hardware_options(Hardware& hardware);
 
 /// Lines on standard error, and a bar under them while a step is slow and standard error is a terminal.
 Progress terminal_progress(bool quiet);

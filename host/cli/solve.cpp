@@ -13,23 +13,23 @@
 namespace hjb::cli {
 namespace {
 
-class Judging : public Command {
+/// A command that ends in a verdict.
+class Verifying : public Command {
  protected:
   std::vector<Option> with_common(std::vector<Option> options) {
     options.insert(options.begin(), {"PROBLEM", &problem_, "The problem file", true});
     options.insert(options.end(),
                    {{"LOG", &logs_, "Logs of the plant; with none, the declared dynamics are used"},
-                    {"--backend", &options_.hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
-                    {"--threads", &options_.hardware.threads, "CPU threads; by default one a core"},
                     {"--seed", &options_.seed, "Of the random initial states and samples"},
                     {"--report", &report_, "Write the verdict and its charts as one HTML page, even if refused"},
                     {"--json", &json_, "Print the summary as JSON"},
                     {"-q,--quiet", &quiet_, "Print no progress"}});
+    std::ranges::move(hardware_options(options_.hardware), std::back_inserter(options));
     return options;
   }
 
   /// `find` makes the solution, and `keep` saves it.
-  void judge(const Path& other_input, const Path& output, auto find, auto keep) {
+  void verify(const Path& other_input, const Path& output, auto find, auto keep) {
     std::vector<Path> inputs(logs_.begin(), logs_.end());
     const std::vector<LogSource> logs(inputs.begin(), inputs.end());
     inputs.insert(inputs.end(), {problem_, other_input});
@@ -62,7 +62,7 @@ class Judging : public Command {
   bool json_ = false, quiet_ = false;
 };
 
-class Solve : public Judging {
+class Solve : public Verifying {
   std::vector<Option> options() override {
     return with_common(
         {{"-o,--output", &output_, "The policy file to write; with none, only the summary is printed"},
@@ -81,7 +81,7 @@ class Solve : public Judging {
   void run() override {
     if (!std::isnan(samples_)) options_.samples = whole_count(samples_, "--samples");
     if (!std::isnan(period_)) options_.period = period_;
-    judge(
+    verify(
         {}, output_,
         [&](const Problem& problem, const std::vector<LogSource>& logs) { return attempt(problem, logs, options_); },
         [&](const Solution& solution) {
@@ -94,11 +94,11 @@ class Solve : public Judging {
   bool keep_rejected_ = false;
 };
 
-class Check : public Judging {
+class Check : public Verifying {
   std::vector<Option> options() override { return with_common({{"POLICY", &policy_, "The policy file", true}}); }
 
   void run() override {
-    judge(
+    verify(
         policy_, {},
         [&](const Problem& problem, const std::vector<LogSource>& logs) {
           return check(problem, load_policy(policy_), logs, options_);

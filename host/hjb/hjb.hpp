@@ -18,8 +18,9 @@
 #include "hjb/control/policy_file.hpp"
 #include "hjb/verify/simulate.hpp"
 
-// Learning while the plant runs: online::Learner, online::run_episodes.
+// Learning while the plant runs: online::Learner, online::run_episodes, online::learned_policy.
 #include "hjb/online/episodes.hpp"
+#include "hjb/online/learned_policy.hpp"
 
 // Results: summary_text, summary_json, report_html, export_policy.
 #include "hjb/export/export.hpp"

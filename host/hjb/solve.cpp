@@ -137,7 +137,10 @@ Solution check(const Problem& problem, const Policy& policy, const std::vector<L
                const SolveOptions& options) {
   const Job job(options, 0);
   Solution solution{policy};
-  const Models models = find_models(job.context, under_policy(problem, policy), logs, policy.period == 0, solution);
+  Problem driven = under_policy(problem, policy);
+  if (logs.empty())  // declared dynamics have trims of their own
+    for (size_t j = 0; Input& input : driven.inputs) input.trim = problem.inputs[j++].trim;
+  const Models models = find_models(job.context, driven, logs, policy.period == 0, solution);
   const std::vector<std::string> cautions = examine_setpoints(problem, models.plant());
   const RegulatedPlant& regulated = solution.design.emplace(regulate(models.plant(), policy.period));
   const DesignOptions designing{policy.period, integration_step(job.context, regulated, options.seed), options.seed};

@@ -68,12 +68,27 @@ class Function {
     if (x.ndim() == 0 || x.shape(x.ndim() - 1) != n || y.size() != rows * m)
       throw InputError(text("the last axis must hold the {} states, but its length is {}", n,
                             x.ndim() == 0 ? 1 : x.shape(x.ndim() - 1)));
-    if (rows >= kRowsWorthSimd)
-      return without_gil([&] { evaluate_rows(program_, {x.data(), x.size()}, {y.data(), y.size()}); });
+    if (rows >= kRowsWorthSimd) return apply_in_batches({x.data(), x.size()}, {y.data(), y.size()});
     for (size_t row = 0; row < rows; ++row) std::ranges::copy(evaluator_({x.data() + row * n, n}), y.data() + row * m);
   }
 
  private:
+  /// Ctrl-C is heard between batches.
+  void apply_in_batches(std::span<const double> x, std::span<double> y) const {
+    constexpr size_t kBatch = 1 << 20;
+    const size_t n = program_.inputs;
+    const size_t m = program_.width();
+    const size_t rows = x.size() / n;
+    const Progress progress = interruptible(Py_None);
+    without_gil([&] {
+      for (size_t first = 0; first < rows; first += kBatch) {
+        progress.fraction(static_cast<double>(first) / static_cast<double>(rows));
+        const size_t count = std::min(kBatch, rows - first);
+        evaluate_rows(program_, x.subspan(first * n, count * n), y.subspan(first * m, count * m));
+      }
+    });
+  }
+
   Program program_;
   Evaluator evaluator_;  // the GIL guards it
 };
@@ -106,11 +121,15 @@ void bind_policy(nb::module_& module) {
       .def_static("load", &load_policy)
       .def_static("parse", [](const std::string& content) { return parse_policy(content); })
       .def_ro("problem", &Policy::problem)
-      .def_prop_ro("rejection", [](const Policy& policy) { return to_str(policy.rejection); })
+      .def_prop_ro("rejection", [](const Policy& policy) { return to_message(policy.rejection); })
       .def("text", &policy_text)
       .def("save", [](const Policy& policy, const Path& path) { write_checked(path, policy_text(policy)); })
-      .def("export", [](const Policy& policy, const Path& path, const std::string& name, bool float32,
-                        bool keep_rejected) { export_policy(policy, path, {name, float32, keep_rejected}); })
+      .def("export",
+           [](const Policy& policy, const Path& path, const std::string& name, bool float32, bool keep_rejected) {
+             const ExportSize size =
+                 without_gil([&] { return export_policy(policy, path, {name, float32, keep_rejected}); });
+             return nb::make_tuple(size.memory_bytes, size.operations);
+           })
       .def_ro("period", &Policy::period)
       .def("controller", [](const Policy& policy) { return RunningController(policy); })
       .def("law", [](const Policy& policy) { return Function(guarded_controller(policy)); })
@@ -153,7 +172,7 @@ void bind_learning(nb::module_& module) {
            })
       .def("predict", [](const Identification& found, const nb::list& logs) {
         const LogSource log = to_sources(logs).at(0);
-        LogTable run = without_gil([&] { return predict(found.problem, found.model(), log); });
+        LogTable run = without_gil([&] { return predict(found.problem, found.model(), log, interruptible(Py_None)); });
         return nb::make_tuple(run.columns, std::move(run.values));
       });
   module.def(
@@ -164,38 +183,61 @@ void bind_learning(nb::module_& module) {
         return without_gil([&] { return fit(problem, sources, options); });
       },
       "problem"_a, "logs"_a, "backend"_a, "threads"_a, "progress"_a.none());
-  module.def("record",
-             [](const Problem& problem, Index rows, double step, double noise, double probing, std::uint64_t seed) {
-               LogTable log = without_gil([&] { return record(problem, {rows, step, noise, probing, seed}); });
-               return nb::make_tuple(log.columns, std::move(log.values));
-             });
+  module.def(
+      "record", [](const Problem& problem, Index rows, double step, double noise, double probing, std::uint64_t seed) {
+        LogTable log =
+            without_gil([&] { return record(problem, {rows, step, noise, probing, seed, interruptible(Py_None)}); });
+        return nb::make_tuple(log.columns, std::move(log.values));
+      });
   module.def("simulate", [](const Problem& problem, const Policy& policy, const Vector& start, double duration,
                             const Changes& setpoints, const Changes& loads, double noise, std::uint64_t seed) {
-    const SimulateOptions options{start, duration, to_changes(setpoints), to_changes(loads), noise, seed};
+    const SimulateOptions options{start, duration, to_changes(setpoints), to_changes(loads),
+                                  noise, seed,     interruptible(Py_None)};
     Simulation run = without_gil([&] { return simulate(problem, policy, options); });
     return nb::make_tuple(run.cost, run.settled, std::move(run.trajectory));
   });
 }
 
-/// A learner that refuses other threads while it runs episodes without the GIL.
+/// A learner that refuses other threads while it works without the GIL.
 class SharedLearner {
  public:
   explicit SharedLearner(online::Learner learner) : learner_(std::move(learner)) {}
 
   online::Learner* operator->() {
-    if (busy_) throw InputError("this learner is running episodes in another thread");
+    require_idle();
     return &learner_;
   }
 
-  online::Summary run(const Vector& start, int episodes, double noise, std::uint64_t seed) {
-    online::Learner& learner = *operator->();
-    const online::EpisodeOptions options{
-        .start = start, .episodes = episodes, .noise = noise, .seed = seed, .progress = interruptible(Py_None)};
-    const std::unique_ptr<bool, void (*)(bool*)> release(&(busy_ = true), [](bool* busy) { *busy = false; });
-    return without_gil([&] { return online::run_episodes(learner, options); });
+  online::Summary run(const Vector& start, int episodes, const Changes& setpoints, const Changes& loads, double noise,
+                      std::uint64_t seed) {
+    const online::EpisodeOptions options{.start = start,
+                                         .episodes = episodes,
+                                         .noise = noise,
+                                         .seed = seed,
+                                         .progress = interruptible(Py_None),
+                                         .setpoints = to_changes(setpoints),
+                                         .loads = to_changes(loads)};
+    return alone([&] { return online::run_episodes(learner_, options); });
+  }
+
+  Policy policy(bool was_simulated) {
+    const auto experience = was_simulated ? online::Experience::simulation : online::Experience::rig;
+    return alone([&] { return online::learned_policy(learner_, experience, interruptible(Py_None)); });
   }
 
  private:
+  template <class Work>
+  std::invoke_result_t<Work> alone(Work work) {
+    require_idle();
+    busy_ = true;
+    const std::unique_ptr<bool, void (*)(bool*)> release(&busy_, [](bool* busy) { *busy = false; });
+    return without_gil(work);
+  }
+
+  void require_idle() const {
+    if (busy_) throw InputError("this learner is at work in another thread");
+  }
+
   online::Learner learner_;
   bool busy_ = false;
 };
@@ -215,7 +257,7 @@ void bind_online(nb::module_& module) {
              const Trace& trace = run.trace;
              return nb::make_tuple<nb::rv_policy::copy>(trace.episode, trace.time, trace.states, trace.inputs,
                                                         trace.value, trace.bellman_error, trace.weights,
-                                                        trace.multipliers);
+                                                        trace.multipliers, trace.gain_factors);
            })
       .def("report", [](const Summary& run, const Problem& problem, const Path& path, const std::string& title) {
         without_gil([&] { write_checked(path, report_html(problem, {run}, title)); });
@@ -230,14 +272,28 @@ void bind_online(nb::module_& module) {
       .def_static("resume", [](const Problem& problem,
                                const Path& path) { return SharedLearner(Learner::resume(problem, path)); })
       .def("step",
-           [](SharedLearner& learner, const Numbers& x) { return to_vector(learner->step({x.data(), x.size()})); })
+           [](SharedLearner& learner, const Numbers& y, const Numbers& setpoints, const Numbers& applied) {
+             return to_vector(learner->step({y.data(), y.size()}, {setpoints.data(), setpoints.size()},
+                                            {applied.data(), applied.size()}));
+           })
       .def("restart", [](SharedLearner& learner) { return to_vector(learner->restart()); })
       .def("run", &SharedLearner::run)
       .def("save", [](SharedLearner& learner, const Path& path) { write_checked(path, learner->state_text()); })
       .def("status", [](SharedLearner& learner) { return learner->status(); })
-      .def("value", [](SharedLearner& learner) { return learner->value(); })
-      .def("weights", [](SharedLearner& learner) { return learner->weights(); })
-      .def("terms", [](SharedLearner& learner) { return learner->task().critic_basis.names(); });
+      .def("policy", &SharedLearner::policy)
+      .def("period", [](SharedLearner& learner) { return learner->period(); })
+      .def("gain_factors", [](SharedLearner& learner) { return learner->gain_factors(); })
+      .def("value",
+           [](SharedLearner& learner) {
+             return learner->actor_critic() ? learner->actor_critic()->value() : std::nan("");
+           })
+      .def("weights", [](SharedLearner& learner) {
+        nb::dict weights;
+        if (const ActorCritic* law = learner->actor_critic())
+          for (Index k = 0; k < law->weights().size(); ++k)
+            weights[to_str(law->task().critic_basis.name(k))] = law->weights()[k];
+        return weights;
+      });
 }
 
 }  // namespace

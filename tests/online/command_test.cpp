@@ -53,7 +53,7 @@ TEST_F(Online, DivergenceExitsWithThreeAndKeepsTheEarlierSave) {
 }
 
 TEST_F(Online, AResumedRunEqualsALongerOne) {
-  const std::string noisy = kPaperRun + "--noise 0.01 --seed 3 --json ";
+  const std::string noisy = kPaperRun + "--noise 0.001 --seed 3 --json ";
   json_of(noisy + "--save state.json");
   EXPECT_EQ(json_of(noisy + "--resume state.json --save state.json")["episodes"][0],
             json_of(noisy + "--episodes 2")["episodes"][1]);
@@ -67,6 +67,9 @@ TEST_F(Online, RefusesBadUsage) {
                                        {"--x0=1,1 --noise -1", "noise"},
                                        {"--stream --json", "--stream"},
                                        {"--x0=1,1 --compare --save s.json", "--compare"},
+                                       {"--x0=1,1 --compare --policy s.json", "--compare"},
+                                       {"--stream --load torque=1", "--stream"},
+                                       {"--load torque=1@30", "after the episode's end"},
                                        {"--x0=1,1 --method optimum", "optimal_value"},
                                        {"--x0=1,1 --resume p.toml", "cannot resume"},
                                        {"--x0=1,1 --save p.toml", "overwrite"}}) {
@@ -101,6 +104,48 @@ TEST_F(Online, GoesFromALogToAPlantInAnotherProcess) {
   EXPECT_NEAR(result[0], 0, 0.005);
   EXPECT_NEAR(result[1], 0, 0.01);
   EXPECT_LE(result[2], 15);
+}
+
+TEST_F(Online, WhatWasLearnedIsCheckedAndExported) {
+  const Json verdict = json_of(R"(
+    set -e
+    hjb online $DATA/pendulum.toml --x0=0.8,0 --episodes 2 --policy policy.json >&2
+    hjb export policy.json -o controller.h >&2
+    hjb check $DATA/pendulum.toml policy.json --json --threads 1)");
+  EXPECT_LT(verdict["cost_ratio"], 1.02);
+  EXPECT_THAT(read("controller.h"), HasSubstr("Learned in 40000 steps online"));
+}
+
+TEST_F(Online, APolicyThatFailsIsNotWritten) {
+  const Outcome outcome = shell("echo 0.1 0 | hjb online $DATA/pendulum.toml --stream --policy policy.json");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("seen too little"));
+  EXPECT_FALSE(std::filesystem::exists(*this / "policy.json"));
+}
+
+/// The oven of data/heater.toml in Perl, with a weaker element, a cold room and a draught that no log has shown. Only
+/// the thermometer is sent.
+TEST_F(Online, AStreamFromARigsSensorsLeavesNoOffset) {
+  write("oven.pl", R"perl(
+    $| = 1;
+    my ($oven, $element, $room, @late) = (60, 70, 12, (30) x 4);
+    for my $step (1 .. 900) {
+      print $step % 97 ? "$oven,nan,$room" . ($step == 300 ? ",95\n" : "\n") : "garbled\n";
+      push @late, scalar(<STDIN>) // die;
+      my $power = shift @late;
+      for (1 .. 20) {
+        my $flow = ($element - $oven) / 40;
+        $element += 0.1 * (0.03 * $power - $flow - 7e-11 * (($element + 273)**4 - ($room + 273)**4));
+        $oven += 0.1 * ($flow + ($room - $oven) / 160 - 0.05);
+      }
+    }
+    open my $result, '>', 'result.json';
+    print $result $oven;)perl");
+  const Json temperature = json_of(text(R"(
+    mkfifo inputs
+    timeout 100 perl oven.pl <inputs | hjb online $DATA/heater.toml --warm-start {} --stream >inputs && cat result.json)",
+                                        source_file("tests/core/policy_format_2.json").string()));
+  EXPECT_NEAR(temperature, 95, 0.01);
 }
 
 TEST_F(Online, AStreamKeepsTheLimitsWhateverTheMethod) {

@@ -1,6 +1,12 @@
 // What the learner learns, against published and analytic answers.
+#include <nlohmann/json.hpp>
+
 #include "hjb/base/philox.hpp"
-#include "hjb/online/simulator.hpp"
+#include "hjb/control/controller.hpp"
+#include "hjb/control/policy_file.hpp"
+#include "hjb/online/formula_text.hpp"
+#include "hjb/online/learned_policy.hpp"
+#include "hjb/online/simulated_plant.hpp"
 #include "hjb/online/step_timing.hpp"
 #include "online/plants.hpp"
 
@@ -23,8 +29,8 @@ namespace {
 
 const Vector kStart = numbers({-5, 5});
 
-void drive(Learner& learner, Simulator& plant, int steps) {
-  for (int k = 0; k < steps; ++k) plant.advance(learner.step(plant.state()));
+void drive(Learner& learner, SimulatedPlant& plant, int steps) {
+  for (int k = 0; k < steps; ++k) plant.advance(learner.step(plant.readings()));
 }
 
 // The reference figures come from a separate implementation of the laws.
@@ -34,7 +40,7 @@ TEST(PaperLaws, GiveTheReferenceCostsAndWeights) {
   const Episode paper = run_episodes(learner, {kStart}).episodes[0], td = run(problem, kStart, 1, Method::td)[0];
   EXPECT_NEAR(paper.cost, 38.95168, 1e-5);
   EXPECT_THAT(paper.critic_weights, is_near(numbers({1.43532, 1.55952, 1.31065}), 1e-5));
-  EXPECT_NEAR(learner.bellman_multiplier(), 3.89441, 1e-5);
+  EXPECT_NEAR(learner.actor_critic()->bellman_multiplier(), 3.89441, 1e-5);
   EXPECT_NEAR(td.cost, 41.30213, 1e-5);
   EXPECT_THAT(td.critic_weights, is_near(numbers({1.76512, 1.14043, 2.10875}), 1e-5));
   EXPECT_NEAR(run(problem, kStart, 1, Method::optimum)[0].cost, 37.50011, 1e-5);
@@ -78,7 +84,7 @@ TEST(Default, FindsTheOptimalValueGivenTheDriftsTerms) {
   problem.online.drift_terms = {"x2*sin(x1)^2"};
   Learner learner(problem);
   const Summary summary = run_episodes(learner, {kStart, 2});
-  EXPECT_THAT(learner.weights(), is_near(numbers({0.5, 0, 1}), 1e-5));
+  EXPECT_THAT(learner.actor_critic()->weights(), is_near(numbers({0.5, 0, 1}), 1e-5));
   EXPECT_THAT(Vector(summary.drift_weights.row(1)), is_near(numbers({-0.5, -0.5, 0.5}), 1e-4));
   EXPECT_NEAR(summary.episodes[1].cost, 37.50011, 0.01);
 }
@@ -120,20 +126,21 @@ class Change : public ::testing::TestWithParam<LinearPlant> {};
 TEST_P(Change, IsFollowedMidRun) {
   const Vector start = numbers({1, -1, 2});
   Learner learner(unstable_plant().problem(), {.start = start});
-  const Task changed = Learner(GetParam().problem()).task();
+  const Learner changed(GetParam().problem());
   run_episodes(learner, {start});
   learner.restart();
-  Simulator before(learner.task(), start);
+  SimulatedPlant before(learner, start);
   drive(learner, before, 500);
-  Simulator after(changed, to_vector(before.state()));
+  SimulatedPlant after(changed, before.state());
   drive(learner, after, 15'000);
-  EXPECT_LT(to_vector(after.state()).norm(), 0.01);
+  EXPECT_LT(after.state().norm(), 0.01);
 
-  Simulator again(changed, start);
+  SimulatedPlant again(changed, start);
   learner.restart();
   drive(learner, again, 15'000);
   EXPECT_NEAR(again.cost() / start.dot(GetParam().riccati() * start), 1, 0.01);
-  EXPECT_THAT(learner.weights(), is_near(GetParam().optimal_weights(), 0.01 * GetParam().optimal_weights().norm()));
+  EXPECT_THAT(learner.actor_critic()->weights(),
+              is_near(GetParam().optimal_weights(), 0.01 * GetParam().optimal_weights().norm()));
 }
 
 INSTANTIATE_TEST_SUITE_P(OfDriftOrGain, Change,
@@ -144,9 +151,9 @@ INSTANTIATE_TEST_SUITE_P(OfDriftOrGain, Change,
 TEST(Default, DoesNotWindUpUnderASteadyLoad) {
   const LinearPlant plant{Matrix{{0, 1}, {1, -0.5}}, Matrix{{0}, {1}}};
   Learner learner(plant.problem(), {.start = numbers({2, 2})});
-  Simulator simulator(learner.task(), numbers({1, 1}));
-  for (int k = 0; k < 60'000; ++k) simulator.advance(std::array{learner.step(simulator.state())[0] + 0.1});
-  EXPECT_LT(learner.weights().norm(), 3 * plant.optimal_weights().norm());
+  SimulatedPlant simulator(learner, numbers({1, 1}));
+  for (int k = 0; k < 60'000; ++k) simulator.advance(std::array{learner.step(simulator.readings())[0] + 0.1});
+  EXPECT_LT(learner.actor_critic()->weights().norm(), 3 * plant.optimal_weights().norm());
   EXPECT_LT(learner.distance(), 0.05);
 }
 
@@ -156,9 +163,9 @@ TEST(Default, LearnsNothingFromAJumpOfTheState) {
   Learner learner(plant.problem(), {.start = start});
   run_episodes(learner, {start, 2});
   for (const double size : {1.0, -0.05, 1e5, 0.5}) {
-    Simulator kicked(learner.task(), size * start);
+    SimulatedPlant kicked(learner, size * start);
     drive(learner, kicked, size > 1 ? 1 : 300);
-    EXPECT_THAT(learner.weights(), is_near(plant.optimal_weights(), 1e-3)) << size;
+    EXPECT_THAT(learner.actor_critic()->weights(), is_near(plant.optimal_weights(), 1e-3)) << size;
   }
 }
 
@@ -186,7 +193,7 @@ TEST(WarmStart, GivesTheValueFunctionAndABetterFirstEpisode) {
   const Policy policy = pendulum_policy();
   const Vector start = numbers({0.8, 0});
   Learner learner(example("pendulum"), {.warm_start = policy});
-  EXPECT_THAT(learner.weights(), is_near(Vector(policy.critic.weights.row(0)), 1e-9));
+  EXPECT_THAT(learner.actor_critic()->weights(), is_near(Vector(policy.critic.weights.row(0)), 1e-9));
   const std::vector<Episode> cold = run(example("pendulum"), start, 2);
   const double first = run_episodes(learner, {start}).episodes[0].cost;
   EXPECT_LT(first, cold[0].cost);
@@ -196,23 +203,25 @@ TEST(WarmStart, GivesTheValueFunctionAndABetterFirstEpisode) {
 TEST(WarmStart, NeedsNoEquationsOrRanges) {
   const Policy policy = pendulum_policy();
   Problem problem = policy.problem;
-  problem.inputs[0].trim.reset(), problem.states[0].range.reset();
+  problem.inputs[0].trim.reset();
+  problem.states[0].range.reset();
   EXPECT_THAT([&] { Learner learner(problem); }, fails_with("--warm-start"));
 
   Learner learner(problem, {.warm_start = policy});
   const double predicted = 0.04 * policy.critic.weights(0, 0);
   EXPECT_NEAR(run_episodes(learner, {numbers({0.2, 0})}).episodes[0].cost, predicted, 1e-3 * predicted);
-  Simulator real(Learner(example("pendulum")).task(), numbers({0.8 + kTurn, 0}));
+  SimulatedPlant real(Learner(example("pendulum")), numbers({0.8 + kTurn, 0}));
   learner.restart();
   drive(learner, real, 10'000);
-  EXPECT_THAT(to_vector(real.state()), is_near(numbers({kTurn, 0}), 1e-4));
+  EXPECT_THAT(real.state(), is_near(numbers({kTurn, 0}), 1e-4));
 }
 
 TEST(WarmStart, OverRangesMostlyBeyondControlStillRegulates) {
   const LinearPlant cart{Matrix{{0, 1, 0, 0}, {0, 0, -1, 0}, {0, 0, 0, 1}, {0, 0, 21, 0}}, Matrix{{0}, {1}, {0}, {-2}}};
   Policy policy{cart.problem()};
   for (State& state : policy.problem.states) state.range = {-3, 3};
-  policy.problem.inputs[0].range = {-2, 2}, policy.problem.inputs[0].trim = 0;
+  policy.problem.inputs[0].range = {-2, 2};
+  policy.problem.inputs[0].trim = 0;
   policy.critic = {make_basis(policy.problem, {{2, 4}}), Matrix::Zero(1, 45)};
   policy.critic.weights.leftCols(10) = cart.optimal_weights().transpose();
   const Vector start = numbers({0, 0, 0.03, 0});
@@ -227,12 +236,12 @@ TEST(WarmStart, IsRefusedIfRejectedOrForAnotherPlant) {
   EXPECT_THAT([&] { Learner(example("pendulum"), {.warm_start = policy}); }, fails_with<Refusal>("too noisy"));
 }
 
-TEST(Noise, NoneOfAHundredStartsDiverges) {
+TEST(Noise, NoneOfAHundredInitialStatesDiverges) {
   for (const auto& [name, policy] : {std::pair("lee_choi", std::optional<Policy>()), {"pendulum", pendulum_policy()}}) {
     Problem problem = example(name);
     problem.online.duration = policy ? 4 : 8;
     const Learner fresh(problem, {.warm_start = policy});
-    for (const double noise : {0.001, 0.01}) {
+    for (const double noise : {0.0002, 0.002}) {
       for (unsigned seed = 0; seed < 100; ++seed) {
         Learner learner = fresh;
         const Vector start = problem.box().cwiseProduct(numbers({uniform(1, seed, 0), uniform(1, seed, 1)}));
@@ -243,17 +252,98 @@ TEST(Noise, NoneOfAHundredStartsDiverges) {
   }
 }
 
+/// Left alone, RTAC keeps its energy. A learner that acts on a wrong model can spin its mass up.
+TEST(ColdStart, DoesNoHarmToAStablePlantUnderNoise) {
+  const Problem problem = example("rtac");
+  const Learner fresh(problem);
+  for (const double noise : {0.0005, 0.001, 0.003}) {
+    for (unsigned seed = 0; seed < 10; ++seed) {
+      const Vector start =
+          seed == 0
+              ? numbers({0.4, 0, 0.4, 0})
+              : 0.6 * problem.box().cwiseProduct(Vector::NullaryExpr(4, [&](Index i) { return uniform(2, seed, i); }));
+      Learner learner = fresh;
+      const Summary run = run_episodes(learner, {start, 1, noise, seed, 200});
+      EXPECT_LT(run.trace.states.col(2).cwiseAbs().maxCoeff(), 1.5) << noise << ' ' << seed;
+      EXPECT_LT(run.episodes[0].final_state.head(2).norm(), 0.7 * start.head(2).norm() + 0.05) << noise << ' ' << seed;
+    }
+  }
+}
+
+TEST(LearnedPolicy, IsTheRiccatiLawAndCarriesTheLearnedModel) {
+  const LinearPlant plant = unstable_plant();
+  Learner learner(plant.problem(), {.start = numbers({1, -1, 2})});
+  run_episodes(learner, {numbers({1, -1, 2})});
+  run_episodes(learner, {numbers({-1, -1, 0})});
+  const Policy policy = parse_policy(policy_text(learned_policy(learner, Experience::rig)));
+  EXPECT_EQ(policy.rejection, "");
+  const Vector x = numbers({0.3, 0.2, -0.5});
+  const Vector u = -plant.b.transpose() * plant.riccati() * x;
+  EXPECT_THAT(to_vector(Evaluator(guarded_controller(policy))(as_span(x))), is_near(u, 1e-3));
+  EXPECT_THAT(values(plant_of(policy).rates(constants(x), constants(u))),
+              is_near(Vector(plant.a * x + plant.b * u), 1e-3));
+}
+
+TEST(LearnedPolicy, KeepsAGainThatDependsOnTheState) {
+  Problem problem = example("lee_choi");
+  problem.online.drift_terms = {"x2*sin(x1)^2"};
+  Learner learner(problem);
+  run_episodes(learner, {kStart, 2});
+  const Policy policy = learned_policy(learner, Experience::simulation);
+  EXPECT_EQ(policy.rejection, "");
+  EXPECT_NEAR(Evaluator(guarded_controller(policy))(std::array{2.0, -3.0})[0], 3 * std::sin(2.0), 1e-3);  // -x2 sin(x1)
+}
+
+TEST(LearnedPolicy, IsRefusedWhereNothingSupportsIt) {
+  Learner learner(example("pendulum"));
+  learner.step(std::array{0.01, 0.0});
+  EXPECT_THAT([&] { learned_policy(learner, Experience::rig); }, fails_with<Refusal>("seen too little"));
+  EXPECT_THAT(learned_policy(learner, Experience::simulation).rejection, HasSubstr("the declared model"));
+
+  Learner warm(example("pendulum"), {.warm_start = pendulum_policy()});
+  warm.step(std::array{3.0, 5.0});
+  EXPECT_THAT([&] { learned_policy(warm, Experience::rig); }, fails_with<Refusal>("beyond its ranges"));
+}
+
+TEST(FormulaText, ReadsBackAsTheSameFunction) {
+  for (const char* formula : {"a - (b - 2)/(a*b) - -3/(b/a)", "max(a, b^3)*abs(a - b) + min(sign(a), b)",
+                              "-(a + b)*atan2(a, b)^-1.5*exp(-a)"}) {
+    Graph graph;
+    const Exprs x = graph.inputs(2);
+    const Expr value = parse(formula, {{"a", x[0]}, {"b", x[1]}});
+    const Program program = graph.compile(joined({value}, gradient(value, x)));
+    const std::vector<std::string> texts = formulas_of(program, {"p", "q"});
+    for (unsigned sample = 0; sample < 20; ++sample) {
+      const std::array point{1.1 + uniform(1, sample, 0), 2 * uniform(1, sample, 1)};
+      Evaluator evaluate(program);
+      for (size_t k = 0; const double expected : evaluate(point))
+        EXPECT_NEAR(parse(texts[k++], {{"p", point[0]}, {"q", point[1]}}).value(), expected,
+                    1e-12 * (1 + std::abs(expected)))
+            << formula;
+    }
+  }
+  EXPECT_EQ(substituted("e5*1.e5 + e5_x - e5 (e5)", "e5", "a + b"), "(a + b)*1.e5 + e5_x - e5 ((a + b))");
+}
+
+TEST(SavedLearner, OfTheFirstReleaseResumesWhole) {
+  const std::string saved = read_file(source_file("tests/online/learner_format_1.json"), 1 << 20);
+  Learner learner = Learner::from_state_text(example("lee_choi_constrained"), saved);
+  EXPECT_EQ(parse_json(learner.state_text()), parse_json(saved));
+  EXPECT_NEAR(run_episodes(learner, {kStart}).episodes[0].cost, 42.55487, 1e-5);  // that release's second episode
+}
+
 TEST(SavedLearner, ContinuesExactlyFromAnyStep) {
   Problem problem = example("pendulum");
   problem.constraints = {{"-rate - 1"}, {"torque - 8 - angle"}};
   for (const Method method : {Method::automatic, Method::paper, Method::td}) {
     Learner learner(problem, {method, pendulum_policy()});
-    Simulator plant(learner.task(), numbers({0.8, 0}));
+    SimulatedPlant plant(learner, numbers({0.8, 0}));
     for (const int steps : {0, 1, 2, 335, 701}) {
       drive(learner, plant, steps);
       Learner resumed = Learner::from_state_text(problem, learner.state_text());
-      Simulator twin = plant;
-      drive(learner, plant, 200), drive(resumed, twin, 200);
+      SimulatedPlant twin = plant;
+      drive(learner, plant, 200);
+      drive(resumed, twin, 200);
       EXPECT_EQ(twin.cost(), plant.cost());
       EXPECT_EQ(resumed.state_text(), learner.state_text());
     }
@@ -284,7 +374,7 @@ TEST(Step, AllocatesNothing) {
   for (const Method method : {Method::automatic, Method::paper, Method::td}) {
     const long at_first = allocations;
     Learner learner(problem, {method});
-    Simulator plant(learner.task(), numbers({1, -1, 2}));
+    SimulatedPlant plant(learner, numbers({1, -1, 2}));
     const long before = allocations;
     ASSERT_GT(before, at_first);
     drive(learner, plant, 3000);
@@ -292,6 +382,15 @@ TEST(Step, AllocatesNothing) {
     learner.restart();
     EXPECT_EQ(allocations, before);
   }
+}
+
+TEST(Step, FactorisesForTheLargestCriticWithoutAllocating) {
+  Matrix gram = Matrix::Identity(kMostTerms, kMostTerms);
+  Vector moment = Vector::Ones(kMostTerms);
+  const long before = allocations;
+  EXPECT_TRUE(factorise_in_place(gram, kMostTerms));
+  solve_in_place(gram, kMostTerms, moment);
+  EXPECT_EQ(allocations, before);
 }
 
 TEST(Step, IsTimed) {

@@ -71,7 +71,10 @@ TEST(Limits, ABarrierKeepsAStateLimitFromAColdStart) {
   EXPECT_LT(lowest_rate(0), -0.8);
   problem.constraints = {{"-rate - 0.4"}};
   EXPECT_THAT(lowest_rate(0), ::testing::AllOf(::testing::Ge(-0.4), ::testing::Le(-0.39)));
-  EXPECT_GE(lowest_rate(0.001), -0.4);
+  EXPECT_GE(lowest_rate(0.0003), -0.4);
+  problem.constraints.clear();
+  problem.states[1].limit = {-0.4, kInfinity};
+  EXPECT_GE(lowest_rate(0), -0.4);
 }
 
 TEST(Limits, WithNoFeasibleInputItSaysSoAndKeepsTheRange) {
@@ -95,7 +98,7 @@ TEST(Limits, EveryMethodKeepsThemWhateverItIsFed) {
       RC_ASSERT(problem.inputs[0].range.contains(u));
       if (learner.status() == StepStatus::ok) RC_ASSERT(std::max(0.1 * x[0] * x[0] + u - 3, 0.3 * x[1] - u - 2) < 1e-9);
     }
-    RC_ASSERT(learner.weights().allFinite());
+    RC_ASSERT(learner.actor_critic()->weights().allFinite());
   });
 }
 
@@ -114,6 +117,8 @@ TEST(Refusals, NameTheCause) {
   EXPECT_THAT(with([](Problem& p) { p.online.initial_weights = {1}; }), fails_with("has 3 terms"));
   EXPECT_THAT(with([](Problem& p) { p.online.td_rate = -1; }), fails_with("online.td_rate"));
   EXPECT_THAT(with([](Problem& p) { p.online.barrier_rate = 2000; }), fails_with("online.barrier_rate"));
+  EXPECT_THAT(with([](Problem& p) { p.inputs[0].delay = 0.1; }),
+              fails_with("'torque' has a delay, so the learner needs"));
   EXPECT_THAT(with([](Problem& p) { p.online.dither = 1; }), fails_with("online.dither"));
   EXPECT_THAT(with([](Problem& p) { p.online.duration = 1e-9; }), fails_with("online.duration"));
   EXPECT_THAT(with([](Problem& p) { p.online.step = 1e-12; }), fails_with("the limit is"));

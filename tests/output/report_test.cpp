@@ -173,6 +173,16 @@ TEST(Report, ItCopesWithManyStatesAndInputs) {
   EXPECT_LT(page.size(), 400'000);
 }
 
+TEST(ReportOption, NoChartIsOfAStateThatTheLogsSayNothingOf) {
+  const Scratch folder;
+  const Outcome outcome = folder.shell(
+      "hjb record $DATA/heater.toml --rows 2000 --noise 0.002 -o oven.csv && hjb solve $DATA/heater.toml oven.csv "
+      "--report r.html");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(folder.read("r.html"),
+              AllOf(has_chart("Value"), HasSubstr(">temperature<"), Not(HasSubstr(">element<"))));
+}
+
 TEST(ReportOption, SolveAndCheckWriteIt) {
   const Scratch folder;
   folder.write("p.toml", scalar_problem());

@@ -30,12 +30,41 @@ def test_it_balances_a_plant_in_python_and_resumes_exactly(pendulum, policy, tmp
     assert 0 <= learner.value < 0.1
 
 
+def test_a_rigs_policy_adapts_and_gives_a_policy(root, tmp_path):
+    problem = root / "data/heater.toml"
+    learner = hjb.Learner(problem, warm_start=hjb.load(root / "tests/core/policy_format_2.json"))
+    assert learner.period == 2
+    run = learner.run(setpoints=[("temperature", 100, 60)], loads=[("power", 5, 400)])
+    assert run.trace.x[-1, 0] == pytest.approx(100, abs=0.05)
+    assert run.trace.gain_factors[-1] == learner.gain_factors == pytest.approx(1, abs=0.1)
+    run.report(tmp_path / "report.html")
+    assert learner.policy().export(tmp_path / "oven.h").memory_bytes < 2000
+    assert 0 <= learner.step([100, np.nan, 20], [100])[0] <= 100
+
+
+def test_errors_name_arguments_and_not_options(root, pendulum, policy, log, tmp_path):
+    cart = {"state": [{"name": "x"}], "input": [{"name": "u"}], "cost": {"state": "x^2"}}
+    for call, argument in [
+        (lambda: hjb.Learner(pendulum).run([1]), "`x0`"),
+        (lambda: hjb.Learner(cart), "`warm_start`"),
+        (lambda: hjb.solve(pendulum, log, samples=100), "`samples`"),
+        (lambda: hjb.solve(root / "data/heater.toml", period=0), "`period`"),
+        (lambda: policy.export(tmp_path / "law.py", float32=True), "`float32`"),
+        (lambda: policy.export(tmp_path / "2.h"), "`name`"),
+    ]:
+        with pytest.raises(hjb.InputError, match=argument) as caught:
+            call()
+        assert "--" not in str(caught.value)
+    with pytest.raises(hjb.InputError, match=r"a--name\.csv"):
+        hjb.solve(pendulum, "a--name.csv")
+
+
 def test_a_bad_state_gets_a_safe_input(pendulum):
     learner = hjb.Learner(pendulum)
     assert learner.step([np.nan, 0]) == pytest.approx(0)
     assert learner.status == "bad_state"
     assert learner.restart() == pytest.approx(0)
-    with pytest.raises(hjb.InputError, match="2 numbers"):
+    with pytest.raises(hjb.InputError, match="2 readings"):
         learner.step([1, 2, 3])
 
 

@@ -1,5 +1,7 @@
 """Sharing a process: threads, Ctrl-C and forks. Also the example and the manual."""
 
+import ast
+import graphlib
 import multiprocessing
 import os
 import queue
@@ -7,6 +9,7 @@ import re
 import runpy
 import signal
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +44,32 @@ def test_ctrl_c_stops_episodes_and_other_threads_are_kept_out(pendulum):
         learner.run([0.1, 0], 40_000)
     assert "another thread" in refusals[0]
     assert np.isfinite(learner.step([0.1, 0])).all()
+
+
+@pytest.mark.parametrize("name", ["record", "simulate"])
+def test_ctrl_c_stops_a_long_simulation(root, name):
+    oven = root / "data/heater.toml"
+    policy = hjb.load(root / "tests/core/policy_format_2.json")
+    calls = {
+        "record": lambda share: hjb.record(oven, rows=round(share * 5e6)),
+        "simulate": lambda share: hjb.simulate(oven, policy, duration=share * 3.9e6, noise=0.001),
+    }
+    before = time.thread_time()
+    calls[name](0.1)
+    tenth = time.thread_time() - before
+    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        calls[name](1)
+    assert time.thread_time() - before < 6 * tenth  # a whole call would make it 11
+
+
+def test_the_modules_import_in_one_direction():
+    imports = {}
+    for path in Path(hjb.__file__).parent.glob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text()))
+        imports[f"hjb.{path.stem}"] = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("hjb.errors") < order.index("hjb.policy") < order.index("hjb.online")
 
 
 def test_an_exception_in_progress_comes_through(pendulum, log):

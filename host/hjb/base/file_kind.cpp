@@ -59,7 +59,8 @@ FileKind kind_of_table(std::string_view head) {
   const Words columns = columns_of(head);
   FileKind kind = FileKind::table;
   if (std::ranges::count(columns, "cost") > 0) kind = FileKind::trajectory;
-  if (std::ranges::count(columns, "bellman_error") > 0) kind = FileKind::trace;
+  if (std::ranges::count(columns, "bellman_error") + std::ranges::count(columns, "gain_factor_1") > 0)
+    kind = FileKind::trace;
   // NumPy itself writes no comma after the last field.
   if (head.starts_with(kNpyMagic)) return contains(head, "f8'), ], 'fortran_order'") ? kind : FileKind::foreign;
 

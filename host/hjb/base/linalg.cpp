@@ -13,6 +13,18 @@ std::optional<Matrix> solve_definite(const Matrix& a, const Matrix& b) {
   return factors.solve(b);
 }
 
+bool factorise_in_place(Matrix& a, Index size) {
+  Eigen::Ref<Matrix> corner = a.topLeftCorner(size, size);
+  return Eigen::LLT<Eigen::Ref<Matrix>, Eigen::Upper>(corner).info() == Eigen::Success && !corner.diagonal().hasNaN();
+}
+
+void solve_in_place(const Matrix& u, Index size, Vector& b) {
+  if (size == 0) return;
+  const auto upper = u.topLeftCorner(size, size).triangularView<Eigen::Upper>();
+  upper.transpose().solveInPlace(b.head(size));
+  upper.solveInPlace(b.head(size));
+}
+
 std::optional<Matrix> solve_general(const Matrix& a, const Matrix& b) {
   Matrix x = a.partialPivLu().solve(b);
   if (!x.allFinite()) return {};

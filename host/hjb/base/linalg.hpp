@@ -10,6 +10,12 @@ namespace hjb {
 /// Solves A X = B by Cholesky. Empty unless A is positive definite.
 std::optional<Matrix> solve_definite(const Matrix& a, const Matrix& b);
 
+/// Cholesky's method for loops that must not allocate, on the leading `size` rows and columns. The first replaces the
+/// upper triangle by the U of A = U'U, and is false unless A is positive definite. The second replaces b by the x of
+/// U'U x = b.
+bool factorise_in_place(Matrix& a, Index size);
+void solve_in_place(const Matrix& u, Index size, Vector& b);
+
 /// Solves A X = B by pivoted LU. Empty if A is singular.
 std::optional<Matrix> solve_general(const Matrix& a, const Matrix& b);
 

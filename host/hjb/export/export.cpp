@@ -34,13 +34,12 @@ std::string function_name(const Language& language, const Path& path, const std:
   const bool follows_file = &language == &kMatlab;
   if (follows_file && name != stem)
     throw InputError(text("MATLAB calls a function by its file's name: write to {}.m, or leave out --name", name));
-  const std::string_view mend = follows_file    ? "rename the file"
-                                : given.empty() ? "rename the file, or give --name"
-                                                : "give another --name";
+  std::string_view remedy = given.empty() ? "rename the file, or give --name" : "give another --name";
+  if (follows_file) remedy = "rename the file";
   if (!is_symbol_name(name) || name.starts_with('_') || name.size() > kLongest)
     throw InputError(text("{:?} cannot name a function; use a letter, then up to {} letters, digits and _: {}", name,
-                          kLongest - 1, mend));
-  if (is_reserved(language, name)) throw InputError(text("{:?} is taken in {}: {}", name, language.title, mend));
+                          kLongest - 1, remedy));
+  if (is_reserved(language, name)) throw InputError(text("{:?} is taken in {}: {}", name, language.title, remedy));
   return name;
 }
 
@@ -80,6 +79,7 @@ void describe_signals(const Policy& policy, Lines& lines) {
                          input.rate_limit ? text("; at most {} a second", *input.rate_limit) : ""));
 }
 
+/// The controller that the verdict ran, as programs for `languages.hpp` to print.
 Listing make_listing(const Policy& policy, std::string name, bool float32) {
   const Problem& problem = policy.problem;
   const Policy printed = float32 ? rescaled_for_float32(policy) : policy;
@@ -100,6 +100,13 @@ Listing make_listing(const Policy& policy, std::string name, bool float32) {
   return listing;
 }
 
+std::string provenance(const Origin& origin) {
+  if (origin.method.starts_with("online"))
+    return text("Learned in {} steps online{}", origin.samples, origin.logs.empty() ? "." : ", after these logs:");
+  return text("Learned from {} samples of {}", origin.samples,
+              origin.logs.empty() ? "the declared dynamics." : "these logs:");
+}
+
 /// The opening comment. Users' free text is quoted and escaped, so that it can neither end nor continue its line.
 Lines description(const Policy& policy, const Listing& listing) {
   Lines lines;
@@ -115,8 +122,7 @@ Lines description(const Policy& policy, const Listing& listing) {
                {"", text("Cost of the states: {:?}", policy.problem.cost.state),
                 text("Made by hjb {:?}: method {:?}, back end {:?}, seed {}, {} iterations, {} terms.", origin.version,
                      origin.method, origin.backend, origin.seed, origin.iterations, policy.actor.basis.size()),
-                text("Learned from {} samples of {}", origin.samples,
-                     origin.logs.empty() ? "the declared dynamics." : "these logs:")});
+                provenance(origin)});
   for (const std::string& log : origin.logs) lines.push_back(text("  {:?}", log));
   return lines;
 }

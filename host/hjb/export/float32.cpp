@@ -33,7 +33,8 @@ std::vector<std::vector<double>> trial_states(const Problem& problem) {
   return trials;
 }
 
-/// Tempering depends on the factors' scale, and keeps their products small; only the papers' actors lack it.
+/// Divides each large or small factor by a power of two, and multiplies the weights to match. A basis of linear growth
+/// is left alone: it depends on its factors' scale, and keeps their products small anyway.
 void rescale(Expansion& actor, const Problem& problem) {
   Basis& basis = actor.basis;
   if (basis.tempered || basis.degree() < 2) return;

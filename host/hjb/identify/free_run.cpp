@@ -6,6 +6,7 @@ namespace hjb {
 namespace {
 
 constexpr double kLoadRows = 1000;  // a run starts with loads as uncertain as this many rows make them
+constexpr Index kRowsPerReport = 4096;
 
 /// Kalman's filter on the scaled state and the loads. Its mean follows the whole model, and its covariance the linear
 /// part.
@@ -66,7 +67,7 @@ class Filter {
 
 }  // namespace
 
-Matrix free_run(const Plant& plant, const Series& series, Index free_rows) {
+Matrix free_run(const Plant& plant, const Series& series, Index free_rows, const Progress& progress) {
   Problem visible = plant.problem;
   visible.states.resize(plant.visible);
   const Problem sensed = sensed_part(visible);
@@ -78,6 +79,8 @@ Matrix free_run(const Plant& plant, const Series& series, Index free_rows) {
   Matrix readings = states;
   for (const auto [first, count] : series.runs) {
     for (Index k = 0; k < count; ++k) {
+      if ((first + k) % kRowsPerReport == 0)
+        progress.fraction(static_cast<double>(first + k) / static_cast<double>(states.rows()));
       const Index age = free_rows > 0 ? k % (kStartingRows + free_rows) : k;
       if (age == 0) filter.start();
       for (const int i : plant.sensors) {
@@ -98,10 +101,10 @@ Matrix free_run(const Plant& plant, const Series& series, Index free_rows) {
   return readings;
 }
 
-LogTable predict(const Problem& problem, const Model& model, const LogSource& log) {
+LogTable predict(const Problem& problem, const Model& model, const LogSource& log, const Progress& progress) {
   const Problem sensed = sensed_part(problem);
-  const Series series = resample(sensed, read_logs(sensed, {log}, {.states_may_end = true}));
-  const Matrix readings = free_run(fitted_plant(problem, model), series);
+  const Series series = resample(sensed, read_logs(sensed, {log}, {.states_may_end = true, .progress = progress}));
+  const Matrix readings = free_run(fitted_plant(problem, model), series, 0, progress);
   LogTable table{"prediction", {problem.unused_name("t")}, Matrix(readings.rows(), 1 + sensed.state_count())};
   for (const auto [first, count] : series.runs)
     table.values.col(0).segment(first, count) =

@@ -106,7 +106,7 @@ class Identifier {
 
  private:
   void read(const std::vector<LogSource>& logs) {
-    const Log log = read_logs(asked_, logs);
+    const Log log = read_logs(asked_, logs, {.progress = context_.progress});
     series_ = resample(asked_, log);
     has_column_ = log.has_column;
     for (int i = 0; i < asked_.state_count(); ++i)

@@ -90,16 +90,16 @@ std::string sign_of_degrees(const State& state, const std::vector<Signal>& angle
 bool is_near(double value, double target) { return std::abs(value / target - 1) < 0.01; }
 
 void check_stated_unit(const State& state, const Label& column, const std::string& place) {
-  static const std::map<AngleUnit, std::pair<const char*, const char*>> mends{
+  static const std::map<AngleUnit, std::pair<const char*, const char*>> remedies{
       {AngleUnit::degrees, {"degrees", "pi/180"}},
       {AngleUnit::turns, {"turns", "2*pi"}},
       {AngleUnit::turns_per_minute, {"turns a minute", "pi/30"}}};
   const AngleUnit unit = stated_angle_unit(column);
   if (unit == AngleUnit::radians && is_near(std::abs(state.scale), kDegree))
     throw InputError(text("{} is in radians already: remove the `scale` of '{}'", place, state.name));
-  if (const auto mend = mends.find(unit); mend != mends.end() && std::abs(state.scale) == 1)
-    throw InputError(text("{} is in {}, but angles are in radians: give '{}' scale = \"{}\"", place, mend->second.first,
-                          state.name, mend->second.second));
+  if (const auto remedy = remedies.find(unit); remedy != remedies.end() && std::abs(state.scale) == 1)
+    throw InputError(text("{} is in {}, but angles are in radians: give '{}' scale = \"{}\"", place,
+                          remedy->second.first, state.name, remedy->second.second));
 }
 
 /// For the runs of one origin.

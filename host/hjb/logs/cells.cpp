@@ -47,7 +47,7 @@ bool CellParser::read_unusual_number(std::string_view cell, double& value) {
   return true;
 }
 
-std::string CellParser::doubt(char separator) const {
+std::string CellParser::ambiguity(char separator) const {
   if (with_comma_.empty()) return "";
   if (!with_point_.empty())
     return text("it has both '{}' and '{}', so one mark may separate thousands", printable(with_point_), with_comma_);

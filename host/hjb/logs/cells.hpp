@@ -20,7 +20,7 @@ class CellParser {
   }
 
   /// Why the numbers so far could mean something else in a file with this separator; empty if they cannot.
-  std::string doubt(char separator) const;
+  std::string ambiguity(char separator) const;
 
  private:
   bool read_unusual_number(std::string_view cell, double& value);

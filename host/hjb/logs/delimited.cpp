@@ -33,8 +33,9 @@ class Reader {
     lines_.rewind(header_.first_row);
     lines_.stop_keeping();
     while (lines_.next()) read_line();
-    if (const std::string doubt = parser_.doubt(header_.separator); !doubt.empty())
-      throw InputError(text("{}: {}; save it with decimal points and no thousands separators", lines_.name(), doubt));
+    if (const std::string ambiguity = parser_.ambiguity(header_.separator); !ambiguity.empty())
+      throw InputError(
+          text("{}: {}; save it with decimal points and no thousands separators", lines_.name(), ambiguity));
     if (header_.is_numbered() && tables_[0].headings != texts_of(header_.headings))
       note(text("it has no header, so its columns are taken as {}", join(tables_[0].headings)));
     if (header_.settings > 0) note(text("skipped {} of settings below the header", counted(header_.settings, "row")));
@@ -200,6 +201,9 @@ class Reader {
     last_lengths_[rows_ % last_lengths_.size()] = unsigned_length(cells_[last_wanted_]);
     if (++rows_ == kRowsToEstimate)
       for (Table& table : tables_) table.reserve(1.1 * file_bytes_ / (lines_.bytes_read() - first_row_at_));
+    if (rows_ % kRowsToEstimate == 0)
+      request_.progress.fraction(static_cast<double>(lines_.bytes_read()) /
+                                 static_cast<double>(std::max(file_bytes_, lines_.bytes_read())));
   }
 
   void start_run() {

@@ -68,7 +68,8 @@ void require_one_pace(const Log& log) {
 
 Log read_logs(const Problem& problem, const std::vector<LogSource>& sources, const ReadOptions& options) {
   if (sources.empty()) throw InputError("no log was given");
-  const logs::Request request = request_for(problem);
+  logs::Request request = request_for(problem);
+  request.progress = options.progress;
   Log log{.states_may_end = options.states_may_end};
   for (const LogSource& source : sources) log.names.push_back(logs::name_of(source));
 

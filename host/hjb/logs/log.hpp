@@ -1,4 +1,12 @@
-// Measured data, as read.
+// Measured data, as read. `read_logs` takes these steps, each in the header of its name:
+//
+//   sources    a file or a table in memory, into a Table for each clock (delimited, arrays; locate finds the columns)
+//   clocks     their times into seconds
+//   merge      tables of one stretch of time into Recordings, in which each Signal keeps its own times (split)
+//   outliers   bad-value codes and spikes out
+//   runs       recordings cut wherever a signal is not known
+//
+// Identification then puts the runs on one even clock, with `resample` of series.hpp.
 #pragma once
 
 #include <string>
@@ -6,6 +14,7 @@
 #include <vector>
 
 #include "hjb/base/files.hpp"
+#include "hjb/base/progress.hpp"
 #include "hjb/logs/signal.hpp"
 #include "hjb/problem/problem.hpp"
 
@@ -49,6 +58,7 @@ using LogSource = std::variant<Path, LogTable>;
 struct ReadOptions {
   /// For a log that is to be predicted: a run lasts while its inputs are known, and a state keeps its last reading.
   bool states_may_end = false;
+  Progress progress{};
 };
 
 /// Reads the problem's columns, and drops bad-value codes and spikes. Sources that each lack some columns are merged by

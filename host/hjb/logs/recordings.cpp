@@ -15,6 +15,7 @@ Recordings read_recordings(const std::vector<LogSource>& sources, Request reques
   for (size_t k = 0; k < sources.size(); ++k) {
     std::ranges::move(read_tables(sources[k], request), std::back_inserter(tables));
     source_of_table.resize(tables.size(), k);
+    request.progress.fraction(1);
   }
   convert_to_seconds(tables, request);
 

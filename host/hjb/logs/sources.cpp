@@ -26,7 +26,10 @@ Arrays view(const LogTable& table) {
                  sizeof(double),
                  kind == Kind::labels ? nullptr : load<double>};
     if (kind == Kind::seconds) column.heading.unit = std::string("s");
-    table.columns.empty() ? arrays.add_plain(column) : arrays.add(column);
+    if (table.columns.empty())
+      arrays.add_plain(column);
+    else
+      arrays.add(column);
   }
   return arrays;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "hjb/base/progress.hpp"
 #include "hjb/problem/problem.hpp"
 
 namespace hjb::logs {
@@ -32,6 +33,7 @@ struct Request {
   bool lenient = false;  // text among a signal's numbers is a missing value, not an error
   bool partial = false;  // other files may hold the signals that this one lacks
   std::string file;      // this file's name without its extension, for a heading given as "file:heading"
+  Progress progress{};
 
   bool has_clock() const { return !format.period; }
 };

@@ -3,110 +3,55 @@
 #include <nlohmann/json.hpp>
 
 #include "hjb/base/error.hpp"
-#include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/logs/log.hpp"
-#include "hjb/online/simulator.hpp"
+#include "hjb/online/simulated_plant.hpp"
 
 namespace hjb::online {
 namespace {
 
-// Distances, as multiples of the larger of the box and the start's.
+// Distances, as multiples of the larger of a scale and the initial state's.
 constexpr double kEndedAway = 1.5, kRanAway = 1e4;
 
 constexpr Index kStepsPerReport = 1024;
+constexpr double kSettlingTimes = 3;  // of an episode of a rig's policy, after its last change
 
-/// From the set point, in boxes, along the farthest axis.
-double distance(const Task& task, const Vector& x) {
-  return values(scaled_state(task.problem, constants(x))).lpNorm<Eigen::Infinity>();
+/// Applies `action` to each part that a trace has, in the order of its table.
+void for_each_part(auto& trace, bool has_critic, auto action) {
+  action(trace.episode);
+  action(trace.time);
+  action(trace.states);
+  action(trace.inputs);
+  if (has_critic) {
+    action(trace.value);
+    action(trace.bellman_error);
+  }
+  action(trace.weights);
+  action(trace.multipliers);
+  action(trace.gain_factors);
 }
 
-/// Applies `action` to each part of a trace, in the order of its table.
-void for_each_part(auto& trace, auto action) {
-  action(trace.episode), action(trace.time), action(trace.states), action(trace.inputs), action(trace.value);
-  action(trace.bellman_error), action(trace.weights), action(trace.multipliers);
+/// The default duration suits the paper's plant, so a rig's policy takes its own.
+double duration_of_episode(const Learner& learner, const Schedule& schedule) {
+  const double stated = learner.problem().online.duration;
+  if (learner.actor_critic() || stated != OnlineSettings().duration) {
+    if (schedule.last_time() >= stated)
+      throw InputError(text("a change at {:g} s comes after the episode's end: raise online.duration from {:g}",
+                            schedule.last_time(), stated));
+    return stated;
+  }
+  return schedule.last_time() + kSettlingTimes * learner.adaptive_policy()->settling_time();
 }
 
-class Runner {
- public:
-  Runner(Learner& learner, const EpisodeOptions& options, Index steps)
-      : learner_(learner), task_(learner.task()), options_(options), steps_(steps) {
-    const Index total = steps * options.episodes, rows = std::min(options.trace_rows, total);
-    stride_ = rows > 0 ? (total + rows - 1) / rows : 0;
-    trace_.states.resize(0, task_.box.size()), trace_.inputs.resize(0, task_.trim.size());
-    trace_.weights.resize(0, learner.weights().size());
-    trace_.multipliers.resize(0, learner.multipliers().size() + (learner.method() == Method::paper));
-    resize_trace(rows);
-  }
-
-  Episode run(int number) {
-    const double step = task_.problem.online.step, reach = std::max(1.0, distance(task_, options_.start));
-    Simulator plant(task_, options_.start);
-    Episode episode;
-    learner_.restart();
-    for (Index k = 0; k < steps_ && !episode.diverged; ++k) {
-      if (k % kStepsPerReport == 0) options_.progress.fraction((number + 1.0 * k / steps_) / options_.episodes);
-      const std::span<const double> u = learner_.step(read(plant), Limits::as_printed);
-      const StepStatus status = learner_.status();
-      episode.infeasible_steps += status == StepStatus::infeasible;
-      episode.diverged = status == StepStatus::bad_state || status == StepStatus::laws_blew_up ||
-                         learner_.distance() > kRanAway * reach;
-      if (episode.diverged) break;
-      if (stride_ > 0 && (number * steps_ + k) % stride_ == 0) record(number + 1, k * step, plant.state(), u);
-      plant.advance(u);
-      episode.duration = (k + 1) * step;
-    }
-    episode.cost = plant.cost();
-    episode.worst_violation = plant.worst_violation(), episode.violating_steps = plant.violating_steps();
-    episode.final_state = to_vector(plant.state());
-    episode.critic_weights = learner_.weights(), episode.gain_factors = learner_.model().gain_factors();
-    const double left = distance(task_, episode.final_state) - 3 * options_.noise / task_.box.minCoeff();
-    episode.diverged = episode.diverged || !(left <= kEndedAway * reach) || !std::isfinite(episode.cost);
-    episode.settled = !episode.diverged && left <= kSettled * reach;
-    return episode;
-  }
-
-  Trace take_trace() {
-    resize_trace(rows_);
-    return std::move(trace_);
-  }
-
- private:
-  /// The noise is indexed by the learner's count of steps, so that a resumed run draws what a longer one would.
-  std::span<const double> read(const Simulator& plant) {
-    if (options_.noise == 0) return plant.state();
-    reading_.assign(plant.state().begin(), plant.state().end());
-    for (unsigned i = 0; double& x : reading_) x += options_.noise * normal(options_.seed, learner_.steps(), i++);
-    return reading_;
-  }
-
-  void record(int episode, double time, std::span<const double> x, std::span<const double> u) {
-    const Index row = rows_++;
-    trace_.episode[row] = episode, trace_.time[row] = time;
-    std::ranges::copy(x, trace_.states.row(row).begin()), std::ranges::copy(u, trace_.inputs.row(row).begin());
-    trace_.value[row] = learner_.value(), trace_.bellman_error[row] = learner_.bellman_error();
-    trace_.weights.row(row) = learner_.weights();
-    trace_.multipliers.row(row).tail(learner_.multipliers().size()) = learner_.multipliers();
-    if (learner_.method() == Method::paper) trace_.multipliers(row, 0) = learner_.bellman_multiplier();
-  }
-
-  void resize_trace(Index rows) {
-    for_each_part(trace_, [&](auto& part) { part.conservativeResize(rows, part.cols()); });
-  }
-
-  Learner& learner_;
-  const Task& task_;
-  const EpisodeOptions& options_;
-  Index steps_, stride_, rows_ = 0;
-  Trace trace_;
-  std::vector<double> reading_;
-};
-
-Index steps_of_episode(const Problem& problem, const EpisodeOptions& options) {
-  check_start(problem, options.start);
+void check_options(const Problem& problem, const EpisodeOptions& options) {
+  if (options.start.size() > 0) check_initial_state(problem, options.start);
   if (!Range{1, 1e5}.contains(options.episodes)) throw InputError("the number of episodes must be from 1 to 100000");
   if (options.noise < 0 || !std::isfinite(options.noise)) throw InputError("the noise must be a number from 0 up");
-  const double steps = std::round(problem.online.duration / problem.online.step);
+}
+
+Index steps_of_episode(const Learner& learner, const Plant& plant, const EpisodeOptions& options) {
+  const double steps =
+      std::round(duration_of_episode(learner, {plant, options.setpoints, options.loads}) / learner.period());
   if (steps < 1) throw InputError("online.duration: an episode must last at least one `step`");
   if (steps * options.episodes > kMostSteps)
     throw InputError(
@@ -116,17 +61,127 @@ Index steps_of_episode(const Problem& problem, const EpisodeOptions& options) {
   return static_cast<Index>(steps);
 }
 
+class Runner {
+ public:
+  Runner(Learner& learner, const EpisodeOptions& options)
+      : learner_(learner),
+        critic_(learner.actor_critic()),
+        options_(options),
+        plant_(learner),
+        steps_(steps_of_episode(learner, plant_.plant(), options)) {
+    const Index total = steps_ * options.episodes;
+    const Index rows = std::min(options.trace_rows, total);
+    stride_ = rows > 0 ? (total + rows - 1) / rows : 0;
+    trace_.states.resize(0, learner.problem().state_count());
+    trace_.inputs.resize(0, learner.problem().input_count());
+    if (critic_) {
+      trace_.weights.resize(0, critic_->weights().size());
+      trace_.multipliers.resize(0, critic_->multipliers().size() + (learner.method() == Method::paper));
+    } else {
+      trace_.gain_factors.resize(0, learner.problem().input_count());
+    }
+    resize_trace(rows);
+  }
+
+  Episode run(int number) {
+    const Plant& plant = plant_.plant();
+    Simulator& loop = plant_.loop();
+    Schedule schedule(plant, options_.setpoints, options_.loads);
+    const bool has_changes = !schedule.is_over();
+    const Vector trim = plant.problem.trim();
+    plant_.start(options_.start);
+    learner_.restart();
+    const double reach =
+        std::max(1.0, distance_from(plant, constants(Vector(loop["x"].transpose())), constants(plant.rest)).value());
+
+    Episode episode;
+    for (Index k = 0; k < steps_ && !episode.diverged; ++k) {
+      if (k % kStepsPerReport == 0) options_.progress.fraction((number + 1.0 * k / steps_) / options_.episodes);
+      if (has_changes) schedule.apply(k, loop);
+      // The noise is numbered by the learner's steps, so that a resumed run draws what a longer one would.
+      loop.draw_noise(options_.noise, options_.seed, learner_.steps());
+      const std::span<const double> applied = k == 0 ? as_span(trim) : std::span<const double>();
+      const std::span<const double> u =
+          learner_.step(plant_.readings(), as_span(schedule.setpoints()), applied, Limits::as_printed);
+      const StepStatus status = learner_.status();
+      episode.infeasible_steps += status == StepStatus::infeasible;
+      episode.diverged = status == StepStatus::bad_state || status == StepStatus::laws_blew_up ||
+                         learner_.distance() > kRanAway * reach;
+      if (episode.diverged) break;
+      if (stride_ > 0 && (number * steps_ + k) % stride_ == 0) record(number + 1, k * loop.step(), u);
+      plant_.advance(u);
+      episode.duration = (k + 1) * loop.step();
+    }
+    conclude(episode, reach);
+    return episode;
+  }
+
+  Trace take_trace() {
+    resize_trace(rows_);
+    return std::move(trace_);
+  }
+
+ private:
+  void conclude(Episode& episode, double reach) {
+    episode.cost = plant_.cost();
+    episode.worst_violation = plant_.worst_violation();
+    episode.violating_steps = plant_.violating_steps();
+    episode.final_state = plant_.state();
+    episode.gain_factors = learner_.gain_factors();
+    if (critic_) episode.critic_weights = critic_->weights();
+    const bool is_at_rest = plant_.loop().has_settled(options_.noise);
+    const bool ended_away = !is_at_rest && !(plant_.loop().distance() <= kEndedAway * reach);
+    episode.diverged = episode.diverged || ended_away || !std::isfinite(episode.cost);
+    episode.settled = is_at_rest && !episode.diverged;
+  }
+
+  void record(int episode, double time, std::span<const double> u) {
+    const Index row = rows_++;
+    trace_.episode[row] = episode;
+    trace_.time[row] = time;
+    trace_.states.row(row) = plant_.state();
+    std::ranges::copy(u, trace_.inputs.row(row).begin());
+    if (!critic_) {
+      trace_.gain_factors.row(row) = learner_.gain_factors();
+      return;
+    }
+    trace_.value[row] = critic_->value();
+    trace_.bellman_error[row] = critic_->bellman_error();
+    trace_.weights.row(row) = critic_->weights();
+    trace_.multipliers.row(row).tail(critic_->multipliers().size()) = critic_->multipliers();
+    if (learner_.method() == Method::paper) trace_.multipliers(row, 0) = critic_->bellman_multiplier();
+  }
+
+  void resize_trace(Index rows) {
+    for_each_part(trace_, critic_ != nullptr, [&](auto& part) { part.conservativeResize(rows, part.cols()); });
+  }
+
+  Learner& learner_;
+  const ActorCritic* critic_;  // null for a rig's policy
+  const EpisodeOptions& options_;
+  SimulatedPlant plant_;
+  Index steps_, stride_ = 0, rows_ = 0;
+  Trace trace_;
+};
+
+void describe_critic(const ActorCritic& learner, Summary& summary) {
+  const Task& task = learner.task();
+  summary.critic_terms = task.critic_basis.names();
+  if (learner.method() == Method::paper) summary.multipliers.emplace_back("Bellman equality");
+  for (const RankedLimit& limit : task.limits) summary.multipliers.push_back(limit.formula);
+  summary.drift_terms = task.drift_basis.names();
+  summary.drift_weights = learner.model().drift_weights();
+}
+
 }  // namespace
 
 Summary run_episodes(Learner& learner, const EpisodeOptions& options) {
-  const Task& task = learner.task();
-  Runner runner(learner, options, steps_of_episode(task.problem, options));
-  Summary summary{learner.method(), task.problem.state_names(), task.problem.input_names(), task.critic_basis.names()};
-  if (learner.method() == Method::paper) summary.multipliers.emplace_back("Bellman equality");
-  for (const Limit& limit : task.limits) summary.multipliers.push_back(limit.formula);
+  check_options(learner.problem(), options);
+  Runner runner(learner, options);
+  Summary summary{learner.method(), learner.problem().state_names(), learner.problem().input_names()};
   for (int number = 0; number < options.episodes && (number == 0 || !summary.diverged()); ++number)
     summary.episodes.push_back(runner.run(number));
-  summary.drift_terms = task.drift_basis.names(), summary.drift_weights = learner.model().drift_weights();
+  if (learner.actor_critic()) describe_critic(*learner.actor_critic(), summary);
   summary.trace = runner.take_trace();
   return summary;
 }
@@ -135,7 +190,8 @@ std::vector<std::string> Summary::warnings() const {
   Index violating = 0, infeasible = 0, unsettled = 0;
   double worst = 0;
   for (const Episode& episode : episodes) {
-    violating += episode.violating_steps, infeasible += episode.infeasible_steps;
+    violating += episode.violating_steps;
+    infeasible += episode.infeasible_steps;
     unsettled += !episode.settled && !episode.diverged;
     worst = std::max(worst, episode.worst_violation);
   }
@@ -183,13 +239,14 @@ Json to_json(const Summary& summary) {
 
 void write_trace(const Path& path, const Summary& summary) {
   std::vector<std::string> columns{"episode", "t"};
-  for (const auto& names : {summary.states, summary.inputs, {"value", "bellman_error"}})
-    columns.insert(columns.end(), names.begin(), names.end());
+  for (const auto& names : {summary.states, summary.inputs}) columns.insert(columns.end(), names.begin(), names.end());
+  if (summary.has_critic()) columns.insert(columns.end(), {"value", "bellman_error"});
   for (size_t k = 1; k <= summary.critic_terms.size(); ++k) columns.push_back(text("weight_{}", k));
   for (size_t k = 1; k <= summary.multipliers.size(); ++k) columns.push_back(text("multiplier_{}", k));
+  for (Index j = 1; j <= summary.trace.gain_factors.cols(); ++j) columns.push_back(text("gain_factor_{}", j));
   Matrix table(summary.trace.time.size(), columns.size());
   Index next = 0;
-  for_each_part(summary.trace, [&](const auto& part) {
+  for_each_part(summary.trace, summary.has_critic(), [&](const auto& part) {
     table.middleCols(next, part.cols()) = part;
     next += part.cols();
   });

@@ -4,36 +4,40 @@
 #include "hjb/base/json.hpp"
 #include "hjb/base/progress.hpp"
 #include "hjb/online/learner.hpp"
+#include "hjb/system/schedule.hpp"
 
 namespace hjb::online {
 
 inline constexpr double kMostSteps = 1e9;  // of one call of run_episodes
 
 struct EpisodeOptions {
-  Vector start;  // of every episode
+  Vector start;  // the initial state of every episode; empty for rest at the set point
   int episodes = 1;
-  double noise = 0;  // the standard deviation of Gaussian noise on each reading, in the states' own units
+  double noise = 0;  // the standard deviation of Gaussian noise on each reading, as a share of its state's range
   std::uint64_t seed = 0;
   Index trace_rows = 100'000;  // the most in all: steps are left out evenly to fit. 0 keeps no trace
   Progress progress;
+  std::vector<Change> setpoints{}, loads{};  // in every episode, as for `simulate`
 };
 
 struct Episode {
   double cost = 0;
   double worst_violation = 0;  // of any range or constraint
   Index violating_steps = 0, infeasible_steps = 0;
-  bool settled = false;   // it ended within 2% of the ranges, or within the noise
-  bool diverged = false;  // it ran away, or ended half as far again as both the ranges and its start
+  bool settled =
+      false;  // as for `simulate`: it ended within 1% of the ranges of its point of rest, or within the noise
+  bool diverged = false;  // it ran away, or ended half as far again as both the ranges and its initial state
   double duration = 0;    // in seconds; shorter than asked if it ran away
   Vector final_state, critic_weights, gain_factors;
 };
 
-/// What the paper's figures show, with a row for each recorded step.
+/// What the paper's figures show, with a row for each recorded step. A rig's policy has no value, Bellman error,
+/// weights or multipliers here, but has gain factors.
 struct Trace {
   Vector episode, time;  // episodes count from 1, and time from the start of each
   Matrix states, inputs;
   Vector value, bellman_error;
-  Matrix weights, multipliers;
+  Matrix weights, multipliers, gain_factors;
 };
 
 struct Summary {
@@ -44,6 +48,7 @@ struct Summary {
   std::vector<Episode> episodes;  // none follows one that diverged
   Trace trace;
 
+  bool has_critic() const { return !critic_terms.empty(); }
   bool diverged() const { return episodes.back().diverged; }
   /// In words: each way in which the run went wrong.
   std::vector<std::string> warnings() const;

@@ -30,7 +30,10 @@ class GradientLaws {
   double bellman_multiplier() const { return bellman_multiplier_; }
   const Vector& multipliers() const { return multipliers_; }
 
-  void keys(auto& key) { key("bellman_multiplier", bellman_multiplier_), key("multipliers", multipliers_); }
+  void keys(auto& key) {
+    key("bellman_multiplier", bellman_multiplier_);
+    key("multipliers", multipliers_);
+  }
 
  private:
   double critic_rate_, bellman_rate_, constraint_rate_, td_rate_;

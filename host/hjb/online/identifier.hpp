@@ -30,22 +30,40 @@ class Identifier {
   const Vector& gain_factors() const { return gain_factors_; }
   /// The share of itself to add to an input now.
   double dither(Index input) const;
-  /// The standard deviation of the sensors' noise, in boxes.
+  /// The standard deviation of the sensors' noise, in scales.
   double noise() const { return std::sqrt(noise_variance_); }
   /// A, in the user's units.
   Matrix drift_weights() const;
+  /// In 1/s, the largest standard deviation that the sensors' noise gives an entry of A. It fades to 0 as the fit
+  /// matures.
+  double uncertainty() const;
+  /// The offset whose column of A is least known, if the data have hardly narrowed it; else -1.
+  Index least_known_term() const;
 
   void keys(auto& key) {
-    key("weights", weights_), key("information", information_), key("gain_factors", gain_factors_);
-    key("push_weights", push_weights_), key("misfit", misfit_), key("fitted", fitted_);
-    key("evidence", evidence_), key("evidence_power", evidence_power_);
-    key("surprise", surprise_), key("noise_variance", noise_variance_), key("noise_samples", noise_samples_);
-    key("windows", windows_), key("window", window_), key("last_window", last_window_), key("slope", slope_);
-    key("has_slope", has_slope_), key("recent_error", recent_error_);
+    key("weights", weights_);
+    key("information", information_);
+    key("gain_factors", gain_factors_);
+    key("push_weights", push_weights_);
+    key("misfit", misfit_);
+    key("fitted", fitted_);
+    key("evidence", evidence_);
+    key("evidence_power", evidence_power_);
+    key("surprise", surprise_);
+    key("noise_variance", noise_variance_);
+    key("noise_samples", noise_samples_);
+    key("windows", windows_);
+    key("window", window_);
+    key("last_window", last_window_);
+    key("slope", slope_);
+    key("has_slope", has_slope_);
+    key("recent_error", recent_error_);
   }
+  /// Call it after `keys` has read the members.
+  void rebuild();
 
  private:
-  /// Sums over steps, and means once it is closed. States are in boxes.
+  /// Sums over steps, and means once it is closed. States are in scales.
   struct Window {
     double steps = 0;
     Vector moved;           // the change of state: never a mean
@@ -55,7 +73,11 @@ class Identifier {
 
     void clear();
     void keys(auto& key) {
-      key("steps", steps), key("moved", moved), key("rate", rate), key("terms", terms), key("pushes", pushes);
+      key("steps", steps);
+      key("moved", moved);
+      key("rate", rate);
+      key("terms", terms);
+      key("pushes", pushes);
       key("probes", probes);
     }
   };
@@ -66,9 +88,10 @@ class Identifier {
   void find_error(const Window& window, Vector& error) const;
   void update_gains();
   void update_drift();
+  void find_uncertainty();
 
   double step_, pace_, most_dither_;
-  Vector box_, term_scales_;
+  Vector scales_, term_scales_;
   Vector is_learned_;  // 0 for a state whose rate is another state, else 1
 
   Matrix weights_;       // [A b], scaled, a column a state
@@ -84,6 +107,8 @@ class Identifier {
   Vector slope_;  // the drift that the last step showed
   bool has_slope_ = false;
   Vector recent_error_;
+
+  double uncertainty_ = 0;  // follows from the information
 
   Window latest_;  // one step; it and the rest are workspace
   Vector error_, last_error_, direction_;

@@ -14,6 +14,9 @@ namespace {
 constexpr std::string_view kKind = "hjb online learner";
 constexpr int kFormat = 1;
 
+/// A controller's memory, in which NaN stands for a lost reading. JSON has null for it.
+using Cells = std::vector<double>;
+
 struct Writer {
   Json json;
 
@@ -23,7 +26,7 @@ struct Writer {
       json[name] = json_list(member);
     } else if constexpr (std::is_same_v<T, Matrix>) {
       json[name] = json_rows(member);
-    } else if constexpr (std::is_arithmetic_v<T>) {
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, Cells>) {
       json[name] = member;
     } else {
       Writer inner;
@@ -43,6 +46,11 @@ struct Reader {
       member = matrix_from_json(Json::array({json.at(name)}), 1, member.size()).transpose();
     } else if constexpr (std::is_same_v<T, Matrix>) {
       member = matrix_from_json(json.at(name), member.rows(), member.cols());
+    } else if constexpr (std::is_same_v<T, Cells>) {
+      const Json& cells = json.at(name);
+      if (cells.size() != member.size()) throw InputError(text("expected {} numbers in its {}", member.size(), name));
+      for (size_t k = 0; k < member.size(); ++k)
+        member[k] = cells.at(k).is_null() ? std::nan("") : cells.at(k).get<double>();
     } else if constexpr (std::is_arithmetic_v<T>) {
       json.at(name).get_to(member);
     } else {
@@ -53,14 +61,22 @@ struct Reader {
 };
 
 /// What gives the saved numbers their meaning, and so must not change.
-Json identity(const Task& task) {
-  Json ranges, limits = Json::array();
-  for (const State& state : task.problem.states) ranges.push_back({state.range->low, state.range->high});
-  for (const Limit& limit : task.limits) limits.push_back(limit.formula);
-  return {{"states", task.problem.state_names()},    {"inputs", task.problem.input_names()},
-          {"setpoint", json_list(task.setpoint)},    {"ranges", ranges},
-          {"step", task.problem.online.step},        {"critic_terms", task.critic_basis.names()},
-          {"drift_terms", task.drift_basis.names()}, {"limits", limits}};
+Json identity(const Learner& learner) {
+  const Problem& problem = learner.problem();
+  Json ranges;
+  for (const State& state : problem.states) ranges.push_back({state.range->low, state.range->high});
+  Json json{{"states", problem.state_names()},
+            {"inputs", problem.input_names()},
+            {"setpoint", json_list(problem.setpoint())},
+            {"ranges", ranges},
+            {"step", learner.period()}};
+  if (!learner.actor_critic()) return json;
+  const Task& task = learner.actor_critic()->task();
+  json["critic_terms"] = task.critic_basis.names();
+  json["drift_terms"] = task.drift_basis.names();
+  json["limits"] = Json::array();
+  for (const RankedLimit& limit : task.limits) json["limits"].push_back(limit.formula);
+  return json;
 }
 
 void require_same(const Json& saved, const std::string& key, const Json& present) {
@@ -82,7 +98,7 @@ Learner untrained(Problem problem, const Json& json) {
   LearnerOptions options{method_named(json.at("method").get<std::string>())};
   if (json.contains("warm_start")) options.warm_start = parse_policy(json["warm_start"].dump(), "its warm start");
   Learner learner(problem, options);
-  const Json present = identity(learner.task());
+  const Json present = identity(learner);
   for (const auto& [key, value] : present.items()) require_same(saved, key, value);
   return learner;
 }
@@ -90,11 +106,14 @@ Learner untrained(Problem problem, const Json& json) {
 }  // namespace
 
 std::string Learner::state_text() const {
-  if (!weights_.allFinite() || !std::isfinite(bellman_multiplier() + laws_.multipliers().sum()))
+  if (const ActorCritic* law = actor_critic();
+      law && !std::isfinite(law->weights().sum() + law->bellman_multiplier() +
+                            (law->method() == Method::paper ? law->multipliers().sum() : 0)))
     throw Refusal("the learner's weights are no longer finite, so it was not saved");
-  Writer writer{{{"format", kKind}, {"version", kFormat}, {"method", name_of(method_)}, {"problem", identity(task_)}}};
-  writer("learned", const_cast<Learner&>(*this));  // `keys` serves the reader too, but the writer changes nothing
-  if (task_.warm_start) writer.json["warm_start"] = parse_json(policy_text(*task_.warm_start));
+  Writer writer{{{"format", kKind}, {"version", kFormat}, {"method", name_of(method())}, {"problem", identity(*this)}}};
+  // `keys` serves the reader too, but the writer changes nothing.
+  std::visit([&](auto& law) { writer("learned", law); }, const_cast<Learner&>(*this).law_);
+  if (warm_start()) writer.json["warm_start"] = parse_json(policy_text(*warm_start()));
   return json_text(writer.json);
 }
 
@@ -104,8 +123,11 @@ Learner Learner::from_state_text(const Problem& problem, std::string_view conten
   try {
     const Json json = parse_json(content);
     Learner learner = untrained(problem, json);
-    Reader{json}("learned", learner);
-    if (!learner.task_.evaluate(learner.x_, learner.last_)) throw InputError("its last state is out of reach");
+    const auto read = [&](auto& law) {
+      Reader{json}("learned", law);
+      law.rebuild();
+    };
+    std::visit(read, learner.law_);
     return learner;
   } catch (const Json::exception& error) {
     throw InputError(text("cannot resume from {}: it is damaged: {}", source, error.what()));

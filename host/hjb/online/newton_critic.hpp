@@ -19,7 +19,8 @@ inline void greedy_input(const Task& task, const Point& at, const Vector& slope,
 Vector fit_weights(const Task& task, const Vector& values);
 
 /// Sweeps the task's samples, a few at each step. At each, the Bellman error of the best input on the identified model
-/// is e = r + dV/dt. A sweep ends with the least-squares solution of (damping phi - dphi/dt)' change = e: policy
+/// is e = r + dV/dt - discount V. A sweep ends with the least-squares solution of
+/// ((damping + discount) phi - dphi/dt)' change = e: policy
 /// iteration when the damping is 0, and a short step of value iteration, which needs no stable policy, when it is
 /// large.
 class NewtonCritic {
@@ -29,23 +30,30 @@ class NewtonCritic {
   /// Weights to start from: `weights` if they make V positive, or else the optimum for the model.
   Vector start(const Task& task, const Identifier& model, const Vector& weights);
 
-  /// Visits the next few samples, and changes `weights` if that ends a sweep.
-  void advance(const Task& task, const Identifier& model, Vector& weights);
+  /// Visits the next few samples, and changes `weights` if that ends a sweep. Costs are discounted at the rate
+  /// `discount`, in 1/s.
+  void advance(const Task& task, const Identifier& model, double discount, Vector& weights);
 
   /// How fast, in 1/s, the greedy input at `at` answers a change of state, by V's curvature at the set point.
   double loop_rate(const Task& task, const Point& at, const Vector& gain_factors, const Vector& weights);
 
   void keys(auto& key) {
     key("in_use", in_use_);
-    key("visited", visited_), key("damping", damping_), key("caution", caution_), key("growth", growth_);
-    key("total_cost", total_cost_), key("total_value", total_value_), key("gram", gram_), key("moment", moment_);
+    key("visited", visited_);
+    key("damping", damping_);
+    key("caution", caution_);
+    key("growth", growth_);
+    key("total_cost", total_cost_);
+    key("total_value", total_value_);
+    key("gram", gram_);
+    key("moment", moment_);
   }
 
  private:
-  void visit(const Task& task, const Identifier& model, const Vector& weights, Index sample);
-  void choose_input(const Task& task, const Point& at);
+  void visit(const Task& task, const Identifier& model, double discount, const Vector& weights, Index sample);
+  void choose_input(const Task& task, const Point& at, double discounted);
   void finish_sweep(Vector& weights);
-  void drop_higher_terms(Vector& weights);
+  void escape(Vector& weights);
   bool solve_for_change();
   double safe_share(const Vector& weights);
   void find_hessian(const Vector& weights);
@@ -55,7 +63,9 @@ class NewtonCritic {
   Matrix terms_;       // phi at the samples, a column each
   Vector importance_;  // of each sample
   Matrix curvatures_;
+  Vector bowl_;                   // the weights of a multiple of the squared distance
   Vector is_quadratic_, in_use_;  // 1 or 0 for each term
+  bool is_cold_;
 
   std::uint64_t visited_ = 0;
   double damping_, caution_ = 1;

@@ -1,6 +1,6 @@
 #include "hjb/online/projection.hpp"
 
-#include "hjb/online/cholesky.hpp"
+#include "hjb/base/linalg.hpp"
 
 namespace hjb::online {
 namespace {
@@ -48,8 +48,10 @@ bool Projection::attempt(const Vector& target, const Inequalities& limits, Index
       const double violation = excess(row, limits);
       const bool is_beyond_help = row >= hard && give_[row] == 0;
       if (violation <= largest || is_beyond_help || multipliers_[row] > 0) continue;
-      if (violation > kRounding * limits.normals.col(row).cwiseProduct(d_).lpNorm<1>())
-        worst = row, largest = violation;
+      if (violation > kRounding * limits.normals.col(row).cwiseProduct(d_).lpNorm<1>()) {
+        worst = row;
+        largest = violation;
+      }
     }
     if (worst < 0) return true;
     if (!activate(worst, limits)) return false;
@@ -64,14 +66,18 @@ bool Projection::activate(Index row, const Inequalities& limits) {
     double freedom = own, step = kInfinity;
     Index released = -1;
     for (Index a = 0; a < active_size_; ++a) shift_[a] = coupling(active_[a], row, limits);
-    substitute(factor_, active_size_, shift_);
+    solve_in_place(factor_, active_size_, shift_);
     for (Index a = 0; a < active_size_; ++a) {
       freedom -= shift_[a] * coupling(active_[a], row, limits);
-      if (shift_[a] > 0 && multipliers_[active_[a]] < step * shift_[a])
-        step = multipliers_[active_[a]] / shift_[a], released = a;
+      if (shift_[a] > 0 && multipliers_[active_[a]] < step * shift_[a]) {
+        step = multipliers_[active_[a]] / shift_[a];
+        released = a;
+      }
     }
-    if (freedom > kParallel * own && excess(row, limits) <= step * freedom)
-      step = excess(row, limits) / freedom, released = -1;
+    if (freedom > kParallel * own && excess(row, limits) <= step * freedom) {
+      step = excess(row, limits) / freedom;
+      released = -1;
+    }
     if (!std::isfinite(step)) return false;
 
     raise(row, step, limits);
@@ -94,8 +100,8 @@ bool Projection::refactorise(const Inequalities& limits) {
     factor_(a, a) += give_[active_[a]];
     shift_[a] = excess(active_[a], limits);
   }
-  if (!factorise(factor_, active_size_)) return false;
-  substitute(factor_, active_size_, shift_);
+  if (!factorise_in_place(factor_, active_size_)) return false;
+  solve_in_place(factor_, active_size_, shift_);
   for (Index a = 0; a < active_size_; ++a) raise(active_[a], shift_[a], limits);
   return true;
 }

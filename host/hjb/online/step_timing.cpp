@@ -2,24 +2,26 @@
 
 #include <chrono>
 
-#include "hjb/online/simulator.hpp"
+#include "hjb/online/simulated_plant.hpp"
 
 namespace hjb::online {
 
 StepTiming time_steps(const Problem& problem, const Vector& start, Method method, Index steps) {
   using Clock = std::chrono::steady_clock;
-  check_start(problem, start);
+  check_initial_state(problem, start);
   Learner learner(problem, {method, {}, start});
   std::vector<double> times(std::max<Index>(steps, 1));
-  const Simulator at_start(learner.task(), start);
-  Simulator plant = at_start;
+  SimulatedPlant plant(learner, start);
   for (double elapsed = 0; double& time : times) {
+    const std::span<const double> x = plant.readings();
     const auto before = Clock::now();
-    const std::span<const double> u = learner.step(plant.state());
+    const std::span<const double> u = learner.step(x);
     time = std::chrono::duration<double, std::micro>(Clock::now() - before).count();
     plant.advance(u);
-    if (elapsed += problem.online.step; elapsed >= problem.online.duration) {
-      plant = at_start, elapsed = 0;
+    elapsed += problem.online.step;
+    if (elapsed >= problem.online.duration) {
+      plant.start(start);
+      elapsed = 0;
       learner.restart();
     }
   }

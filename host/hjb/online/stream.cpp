@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "hjb/base/text.hpp"
+#include "hjb/system/simulator.hpp"
 
 namespace hjb::online {
 namespace {
@@ -28,16 +29,17 @@ std::optional<std::string_view> read_line(std::istream& in, std::string& buffer)
   return "";
 }
 
-/// False unless the line is exactly one number for each entry of `x`.
-bool read_numbers(std::string_view line, std::span<double> x) {
-  for (double& number : x) {
-    if (&number != x.data() && line.starts_with(',')) line = trimmed(line.substr(1));
+/// How many numbers the line has, which go to the start of `numbers`. 0 if it has anything else, or too many.
+size_t read_numbers(std::string_view line, std::span<double> numbers) {
+  size_t count = 0;
+  for (; !line.empty() && count < numbers.size(); ++count) {
+    if (count > 0 && line.starts_with(',')) line = trimmed(line.substr(1));
     const std::string_view word = line.substr(0, line.find_first_of(" \t,"));
-    const auto [end, error] = std::from_chars(word.begin() + word.starts_with('+'), word.end(), number);
-    if (error != std::errc() || end != word.end()) return false;
+    const auto [end, error] = std::from_chars(word.begin() + word.starts_with('+'), word.end(), numbers[count]);
+    if (error != std::errc() || end != word.end()) return 0;
     line = trimmed(line.substr(word.size()));
   }
-  return line.empty();
+  return line.empty() ? count : 0;
 }
 
 void write_numbers(std::ostream& out, std::span<const double> u, char separator) {
@@ -50,37 +52,56 @@ void write_numbers(std::ostream& out, std::span<const double> u, char separator)
   out.flush();
 }
 
-const char* complaint(StepStatus status) {
-  switch (status) {
+std::string complaint(const Learner& learner) {
+  switch (learner.status()) {
     case StepStatus::infeasible: return "no input is feasible; sent the one in range that breaks the constraints least";
-    case StepStatus::bad_state: return "the state is not finite, or is far out of range; sent the safe input";
+    case StepStatus::bad_state:
+      return learner.actor_critic() ? "the state is not finite, or is far out of range; sent the safe input"
+                                    : "no sensor has a finite reading; the estimate runs on";
     case StepStatus::laws_blew_up: return "the weights no longer give a finite input; sent the safe input";
-    default: return nullptr;
+    default: return "";
   }
+}
+
+std::string malformed_line(const Learner& learner) {
+  const Problem& problem = learner.problem();
+  std::vector<std::string> readings = problem.state_names();
+  for (const Disturbance& disturbance : problem.disturbances) readings.push_back(disturbance.name);
+  const Index tracked = std::ssize(problem.tracked());
+  return text("expected {} ({}){}; {}", counted(std::ssize(readings), "number"), join(readings),
+              tracked > 0 ? ", and then perhaps " + counted(tracked, "set point") : "",
+              learner.actor_critic() ? "sent the safe input" : "the estimate runs on");
 }
 
 }  // namespace
 
 void serve(Learner& learner, std::istream& in, std::ostream& out, const std::function<void(const std::string&)>& warn) {
-  const Problem& problem = learner.task().problem;
-  const std::string malformed =
-      text("expected {} numbers ({}); sent the safe input", problem.state_count(), join(problem.state_names()));
+  const Problem& problem = learner.problem();
+  const size_t readings = problem.states.size() + problem.disturbances.size();
+  const std::vector<double> lost(readings, std::nan(""));
+  const std::string malformed = malformed_line(learner);
   std::string buffer(kLongestLine, '\0');
-  std::vector<double> x(problem.states.size());
+  std::vector<double> numbers(readings + problem.tracked().size());
   Index lines = 0, faults = 0;
   char separator = ' ';
   while (out) {
     const std::optional<std::string_view> line = read_line(in, buffer);
     if (!line) break;
     ++lines;
-    const bool is_state = read_numbers(*line, x);
-    if (is_state) separator = line->find(',') == std::string_view::npos ? ' ' : ',';
-    write_numbers(out, is_state ? learner.step(x) : learner.restart(), separator);
-    const char* fault = is_state ? complaint(learner.status()) : *line == "reset" ? nullptr : malformed.c_str();
-    if (fault && ++faults <= kMostWarnings) warn(text("line {}: {}", lines, fault));
+    if (*line == "reset") {
+      write_numbers(out, learner.restart(), separator);
+      continue;
+    }
+    const std::span<const double> given(numbers.data(), read_numbers(*line, numbers));
+    const bool is_sound = given.size() == readings || given.size() == numbers.size();
+    if (is_sound) separator = line->find(',') == std::string_view::npos ? ' ' : ',';
+    write_numbers(out, is_sound ? learner.step(given.first(readings), given.subspan(readings)) : learner.step(lost),
+                  separator);
+    if (learner.status() != StepStatus::ok && ++faults <= kMostWarnings)
+      warn(text("line {}: {}", lines, is_sound ? complaint(learner) : malformed));
   }
   if (faults > kMostWarnings) warn(text("{} more of the {} lines had such faults", faults - kMostWarnings, lines));
-  if (learner.distance() > kSettled + 5 * learner.model().noise())
+  if (!is_settled(learner.distance(), learner.noise()))
     warn(text("the plant had not settled: its last state was {:.3g} times its range from the set point",
               learner.distance()));
 }

@@ -8,8 +8,9 @@
 
 namespace hjb::online {
 
-/// Answers each line of `in` with one flushed line of `out`, until either ends. A line is a state, as numbers between
-/// commas or spaces, or the word `reset`; any other gets the safe input. Every input is within the limits.
+/// Answers each line of `in` with one flushed line of `out`, until either ends. A line is the readings, and then
+/// perhaps the set points, as numbers between commas or spaces; or the word `reset`. Any other counts as a lost
+/// reading. Every input is within the limits.
 void serve(Learner& learner, std::istream& in, std::ostream& out, const std::function<void(const std::string&)>& warn);
 
 }  // namespace hjb::online

@@ -3,7 +3,7 @@
 #include "hjb/base/error.hpp"
 #include "hjb/base/philox.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/system/plant.hpp"
+#include "hjb/system/objective.hpp"
 
 namespace hjb::online {
 namespace {
@@ -53,50 +53,62 @@ bool limits_input(const Problem& problem, const std::string& formula) {
   return !std::ranges::all_of(normal, [](Expr slope) { return slope.is(0); });
 }
 
-std::vector<Limit> list_limits(const Problem& problem) {
-  std::vector<Limit> limits;
-  for (const Input& input : problem.inputs) {
-    const auto [low, high] = input.range;
-    if (std::isfinite(low)) limits.push_back({LimitKind::range, text("{} - {}", low, input.name)});
-    if (std::isfinite(high)) limits.push_back({LimitKind::range, offset_formula(input.name, high)});
-  }
-  for (const auto& [formula] : problem.constraints)
-    limits.push_back({limits_input(problem, formula) ? LimitKind::input : LimitKind::state, formula});
-  std::ranges::stable_sort(limits, {}, &Limit::kind);
+std::vector<RankedLimit> list_limits(const Problem& problem) {
+  std::vector<RankedLimit> limits;
+  for (const std::string& formula : range_formulas(problem)) limits.push_back({LimitKind::range, formula});
+  for (const Limit& limit : state_limits(problem))
+    limits.push_back({limits_input(problem, limit.formula) ? LimitKind::input : LimitKind::state, limit.formula});
+  std::ranges::stable_sort(limits, {}, &RankedLimit::kind);
   return limits;
 }
 
-/// The drift that is known without learning, and the friction beside it. Both vanish at the set point.
-std::pair<Exprs, Exprs> prior_drift(const Problem& problem, const std::optional<Policy>& policy, const Exprs& x) {
-  Exprs drift(x.size()), friction(x.size());
-  if (policy) {
-    const Exprs trim = constants(problem.trim());
-    const auto smooth = [&](const Exprs& state) {
-      if (policy->model) return policy->model->smooth(symbols(policy->problem, state, trim));
-      return declared_dynamics(policy->problem, state, trim);
-    };
-    std::ranges::transform(smooth(x), smooth(constants(problem.setpoint())), drift.begin(), std::minus());
-    if (policy->model) std::ranges::copy(policy->model->friction(symbols(policy->problem, x)), friction.begin());
-  }
-  for (size_t i = 0; i < x.size(); ++i)
-    if (const int base = problem.find_state(problem.states[i].rate_of); base >= 0) drift[base] = x[i];
-  return {drift, friction};
+Exprs by_columns(const std::vector<Exprs>& columns) {
+  Exprs all;
+  for (const Exprs& column : columns) append(all, column);
+  return all;
 }
 
 }  // namespace
 
-Exprs plant_dynamics(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x, const Exprs& u) {
-  return problem.has_dynamics() ? declared_dynamics(problem, x, u) : plant_of(*warm_start).rates(x, u);
+std::vector<std::string> range_formulas(const Problem& problem) {
+  std::vector<std::string> formulas;
+  for (const Input& input : problem.inputs) {
+    const auto [low, high] = input.range;
+    if (std::isfinite(low)) formulas.push_back(text("{} - {}", low, input.name));
+    if (std::isfinite(high)) formulas.push_back(offset_formula(input.name, high));
+  }
+  return formulas;
 }
 
-Problem complete_problem(Problem problem, const std::optional<Policy>& warm_start, const Vector& start) {
+std::vector<Exprs> input_gain(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x,
+                              const Exprs& u) {
+  std::vector<Exprs> columns(u.size());
+  for (const Expr rate : problem.has_dynamics() ? declared_dynamics(problem, x, u) : plant_of(*warm_start).rates(x, u))
+    for (size_t j = 0; const Expr slope : gradient(rate, u)) columns[j++].push_back(slope);
+  return columns;
+}
+
+KnownDrift known_drift(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x) {
+  KnownDrift known{Exprs(x.size()), Exprs(x.size())};
   if (warm_start) {
-    require_same_plant(problem, *warm_start);
-    if (!warm_start->rejection.empty())
-      throw Refusal(text("the warm start failed its checks: {}", warm_start->rejection));
+    const Problem& own = warm_start->problem;
+    const std::optional<Model>& model = warm_start->model;
+    const Exprs trim = constants(problem.trim());
+    const auto smooth = [&](const Exprs& state) {
+      return model ? model->smooth(symbols(own, state, trim)) : declared_dynamics(own, state, trim);
+    };
+    std::ranges::transform(smooth(x), smooth(constants(problem.setpoint())), known.smooth.begin(), std::minus());
+    if (model) std::ranges::copy(model->friction(symbols(own, x, trim)), known.friction.begin());
+  }
+  for (size_t i = 0; i < x.size(); ++i)
+    if (const int base = problem.find_state(problem.states[i].rate_of); base >= 0) known.smooth[base] = x[i];
+  return known;
+}
+
+Problem complete_problem(Problem problem, const std::optional<Policy>& warm_start, const Vector& initial_state) {
+  if (warm_start) {
     if (warm_start->model && warm_start->model->step > 0)
-      throw InputError(
-          "the learner needs a model in continuous time on the problem's own states: solve again with --period 0");
+      throw InputError("the warm start has a sampled model but no estimator: solve again");
     if (!warm_start->model && !warm_start->problem.has_dynamics())
       throw InputError("the warm start holds no model of the plant: solve again with the default method");
   } else if (!problem.has_dynamics()) {
@@ -106,14 +118,14 @@ Problem complete_problem(Problem problem, const std::optional<Policy>& warm_star
   }
 
   double reach = 0;
-  for (Index i = 0; i < start.size(); ++i)
+  for (Index i = 0; i < initial_state.size(); ++i)
     if (const State& state = problem.states[i]; !state.range)
-      reach = std::max(reach, std::abs(deviation(state, start[i]).value()));
+      reach = std::max(reach, std::abs(deviation(state, initial_state[i]).value()));
   for (int i = 0; State& state : problem.states) {
-    const double box = std::min(reach > 0 ? reach : 1, state.angle ? kTurn / 4 : kInfinity);
+    const double scale = std::min(reach > 0 ? reach : 1, state.angle ? kTurn / 4 : kInfinity);
     if (!state.range)
       state.range =
-          warm_start ? warm_start->problem.states[i].range : Range{state.setpoint - box, state.setpoint + box};
+          warm_start ? warm_start->problem.states[i].range : Range{state.setpoint - scale, state.setpoint + scale};
     ++i;
   }
 
@@ -132,7 +144,7 @@ Task::Task(Problem complete, std::optional<Policy> policy)
     : problem(std::move(complete)),
       warm_start(std::move(policy)),
       setpoint(problem.setpoint()),
-      box(problem.box()),
+      scales(problem.box()),
       trim(problem.trim()),
       input_weights(problem.input_weights()),
       pace(1e-3 / problem.online.step) {
@@ -151,56 +163,64 @@ Task::Task(Problem complete, std::optional<Policy> policy)
   check_state_limits();
 }
 
-// The outputs are in the order in which `evaluate` takes them.
 void Task::compile() {
   Graph graph;
-  const Exprs x = graph.inputs(problem.states.size()), u = graph.parameters(problem.inputs.size());
+  const Exprs x = graph.inputs(problem.states.size());
+  const Exprs u = graph.parameters(problem.inputs.size());
   const Symbols names = symbols(problem, x, u);
-  Exprs outputs{state_cost(problem, x)};
-  for (size_t i = 0; i < x.size(); ++i) outputs.push_back(deviation(problem.states[i], x[i]));
+  Exprs outputs;
+  const auto output = [&](auto part_of, const std::vector<Exprs>& columns, Index rows) {
+    fillers_.emplace_back(
+        [part_of, rows, first = outputs.size(), count = std::ssize(columns)](const double* all, Point& point) {
+          std::invoke(part_of, point).resize(rows, count);
+          std::copy_n(all + first, rows * count, std::invoke(part_of, point).data());
+        });
+    append(outputs, by_columns(columns));
+  };
+  const auto output_list = [&](auto part_of, const Exprs& values) { output(part_of, {values}, std::ssize(values)); };
+
+  outputs.push_back(state_cost(problem, x));
+  fillers_.emplace_back([](const double* all, Point& point) { point.cost = *all; });
+  Exprs offsets;
+  for (size_t i = 0; i < x.size(); ++i) offsets.push_back(deviation(problem.states[i], x[i]));
+  output_list(&Point::offset, offsets);
 
   const Exprs terms = Features(critic_basis, names).times();
-  append(outputs, terms);
-  for (const Expr term : terms) append(outputs, gradient(term, x));
+  std::vector<Exprs> term_slopes;
+  for (const Expr term : terms) term_slopes.push_back(gradient(term, x));
+  output_list(&Point::terms, terms);
+  output(&Point::term_slopes, term_slopes, std::ssize(x));
 
-  std::vector<Exprs> gain_rows;
-  for (const Expr rate : plant_dynamics(problem, warm_start, x, u)) gain_rows.push_back(gradient(rate, u));
-  for (size_t j = 0; j < u.size(); ++j)
-    for (const Exprs& row : gain_rows) outputs.push_back(row[j]);
+  output(&Point::gain, input_gain(problem, warm_start, x, u), std::ssize(x));
+  const KnownDrift known = known_drift(problem, warm_start, x);
+  output_list(&Point::known_drift, known.smooth);
+  output_list(&Point::friction, known.friction);
+  output_list(&Point::drift_terms, Features(drift_basis, names).times());
 
-  const auto [drift, friction] = prior_drift(problem, warm_start, x);
-  append(outputs, drift), append(outputs, friction), append(outputs, Features(drift_basis, names).times());
-
-  Exprs values, normals, slopes;
+  Exprs values;
+  std::vector<Exprs> normals;
+  std::vector<Exprs> slopes;
   for (const auto& [kind, formula] : limits) {
     values.push_back(parse(formula, names));
-    append(normals, gradient(values.back(), u));
-    if (kind == LimitKind::state) append(slopes, gradient(values.back(), x));
+    normals.push_back(gradient(values.back(), u));
+    if (kind == LimitKind::state) slopes.push_back(gradient(values.back(), x));
   }
-  append(outputs, values), append(outputs, normals), append(outputs, slopes);
+  output_list([](Point& point) -> Vector& { return point.limits.values; }, values);
+  output([](Point& point) -> Matrix& { return point.limits.normals; }, normals, std::ssize(u));
+  output(&Point::limit_slopes, slopes, std::ssize(x));
+
   formulas_ = Evaluator(graph.compile(outputs));
   formulas_.set_parameters(as_span(trim));
 }
 
 bool Task::evaluate(const Vector& x, Point& point) {
   const std::span<const double> outputs = formulas_(as_span(x));
-  const double* next = outputs.data();
-  const auto take = [&](auto& part, Index rows, Index columns = 1) {
-    part.resize(rows, columns);
-    std::copy_n(next, part.size(), part.data());
-    next += part.size();
-  };
-  const Index n = box.size(), m = trim.size(), k = std::ssize(limits);
-  point.cost = *next++;
-  take(point.offset, n), take(point.terms, critic_basis.size()), take(point.term_slopes, n, critic_basis.size());
-  take(point.gain, n, m), take(point.known_drift, n), take(point.friction, n);
-  take(point.drift_terms, drift_basis.size()), take(point.limits.values, k), take(point.limits.normals, m, k);
-  take(point.limit_slopes, n, k - limits_up_to(LimitKind::input));
+  for (const auto& fill : fillers_) fill(outputs.data(), point);
   return std::isfinite(Vector::Map(outputs.data(), std::ssize(outputs)).sum());
 }
 
 Index Task::limits_up_to(LimitKind kind) const {
-  return std::ranges::upper_bound(limits, kind, {}, &Limit::kind) - limits.begin();
+  return std::ranges::upper_bound(limits, kind, {}, &RankedLimit::kind) - limits.begin();
 }
 
 void Task::find_curvatures() {
@@ -210,7 +230,7 @@ void Task::find_curvatures() {
   for (const Expr term : Features(critic_basis, symbols(problem, x)).times())
     for (const Expr slope : gradient(term, x)) append(second, gradient(slope, x));
   Evaluator at(graph.compile(second));
-  const Vector scale = (box * box.transpose()).reshaped();
+  const Vector scale = (scales * scales.transpose()).reshaped();
   curvatures = scale.asDiagonal() * to_vector(at(as_span(setpoint))).reshaped(scale.size(), critic_basis.size());
   curvatures = curvatures.array().isFinite().select(curvatures, 0);
 }

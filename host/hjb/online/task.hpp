@@ -3,24 +3,24 @@
 // Throughout this folder, dx/dt = f(x) + g(x) d, where d = u - trim, and a step costs Q(x) + d'Rd.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "hjb/control/policy.hpp"
 
 namespace hjb::online {
 
-inline constexpr int kMostTerms = 300;    // of the critic, and of the drift
-inline constexpr double kSettled = 0.02;  // a state this many boxes from the set point has reached it
+inline constexpr int kMostTerms = 300;  // of the critic, and of the drift
 
 /// In the order in which they give way when no input meets them all: the last first, and a range never.
 enum class LimitKind { range, input, state };
 
-struct Limit {
+struct RankedLimit {
   LimitKind kind;
   std::string formula;  // <= 0
 };
 
-/// The inequalities values + normals' d <= 0, one for each Limit.
+/// The inequalities values + normals' d <= 0, one for each RankedLimit.
 struct Inequalities {
   Vector values;
   Matrix normals;
@@ -40,12 +40,22 @@ struct Point {
   Matrix limit_slopes;  // the gradient of each state limit
 };
 
-/// Fills in each absent range and trim. A range comes from the warm start, or else reaches as far as `start` does; a
-/// trim comes from the dynamics, or else from the warm start. Throws InputError where the learner cannot work.
-Problem complete_problem(Problem problem, const std::optional<Policy>& warm_start, const Vector& start);
+/// Fills in each absent range and trim. A range comes from the warm start, or else reaches as far as `initial_state`
+/// does; a trim comes from the dynamics, or else from the warm start. Throws InputError where the learner cannot work.
+Problem complete_problem(Problem problem, const std::optional<Policy>& warm_start, const Vector& initial_state);
 
-/// dx/dt as the problem declares it, or else by the model that the warm start was solved on.
-Exprs plant_dynamics(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x, const Exprs& u);
+/// The finite ends of the inputs' ranges, each as a formula that must not be positive.
+std::vector<std::string> range_formulas(const Problem& problem);
+
+/// g, a list an input: the slope at `u` of the declared dynamics, or else of the warm start's model.
+std::vector<Exprs> input_gain(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x,
+                              const Exprs& u);
+
+/// The drift that is known without learning, from a warm start or `rate_of`. Both parts vanish at the set point.
+struct KnownDrift {
+  Exprs smooth, friction;
+};
+KnownDrift known_drift(const Problem& problem, const std::optional<Policy>& warm_start, const Exprs& x);
 
 class Task {
  public:
@@ -63,11 +73,11 @@ class Task {
 
   Problem problem;
   std::optional<Policy> warm_start;
-  Vector setpoint, box, trim, input_weights;
+  Vector setpoint, scales, trim, input_weights;
   double pace;  // a rate, in 1/s, that is slow beside the step: the unit of the learner's own constants
   Basis critic_basis, drift_basis;
-  std::vector<Limit> limits;
-  Matrix curvatures;           // each critic term's Hessian at the set point, in boxes, as a column
+  std::vector<RankedLimit> limits;
+  Matrix curvatures;           // each critic term's Hessian at the set point, in scales, as a column
   Point origin;                // at the set point
   std::vector<Point> samples;  // fixed states, spread over the ranges and denser near the set point
 
@@ -78,6 +88,7 @@ class Task {
   void check_state_limits() const;
 
   Evaluator formulas_;
+  std::vector<std::function<void(const double*, Point&)>> fillers_;  // each takes its outputs to their place
 };
 
 }  // namespace hjb::online

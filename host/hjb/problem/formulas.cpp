@@ -3,16 +3,21 @@
 namespace hjb {
 namespace {
 
-/// For a bound of 1 and s >= 0. The two forms of the cost are exact to rounding, below and above s = 1.
+/// For a bound of 1 and s >= 0. With t = tanh(s), the integral of artanh from 0 to t is s t + ln(1 - t^2) / 2. Above
+/// s = 1, where 1 - t^2 cancels, the same is s t - ln cosh(s), and ln cosh(s) = s + ln(1 + m / 2) with m = e^-2s - 1.
 Action unit_tanh(Expr s) {
-  const Expr m = apply(Op::expm1, -2 * s), t = -m / (2 + m), small = less(s, 1);
+  const Expr m = apply(Op::expm1, -2 * s);
+  const Expr t = -m / (2 + m);
+  const Expr small = less(s, 1);
   const Expr logarithm = apply(Op::log1p, select(small, -square(t), m / 2));
   return {t, 1 - square(t), s * t + select(small, logarithm / 2, -(s + logarithm))};
 }
 
-/// s / sqrt(1 + s^2), which needs no transcendental function.
+/// t = s / sqrt(1 + s^2), which needs no transcendental function. The integral of its inverse is 1 - sqrt(1 - t^2), or
+/// t s / (1 + root) without the cancellation.
 Action unit_algebraic(Expr s) {
-  const Expr root = sqrt(1 + square(s)), t = s / root;
+  const Expr root = sqrt(1 + square(s));
+  const Expr t = s / root;
   return {t, 1 / (root * square(root)), t * s / (1 + root)};
 }
 
@@ -38,8 +43,10 @@ Symbols symbols(const Problem& problem, const Exprs& x, const Exprs& u) {
   if (u.empty()) return table;
   auto next = u.begin();
   for (const Input& input : problem.inputs) table[input.name] = *next++;
-  for (const Disturbance& disturbance : problem.disturbances)
-    table[disturbance.name] = next != u.end() ? *next++ : disturbance.range ? disturbance.nominal() : 0;
+  for (const Disturbance& disturbance : problem.disturbances) {
+    const double nominal = disturbance.range ? disturbance.nominal() : 0;
+    table[disturbance.name] = next != u.end() ? *next++ : nominal;
+  }
   return table;
 }
 

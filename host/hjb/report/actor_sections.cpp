@@ -2,6 +2,7 @@
 #include "hjb/control/controller.hpp"
 #include "hjb/report/chart/scale.hpp"
 #include "hjb/report/sections.hpp"
+#include "hjb/report/summary.hpp"
 
 namespace hjb::report {
 namespace {
@@ -16,11 +17,16 @@ Program law_of(const RegulatedPlant& plant, const Expansion& actor) {
   return graph.compile(StaticLaw{actor, {plant.rest, plant.problem.trim()}}(plant.problem, x));
 }
 
-/// With a state's name in place of the formula for its deviation, scaled or not, whose digits would fill a legend.
+/// With a signal's name in place of the formula for its deviation, scaled or not, whose digits would fill a legend. An
+/// input in an actor's term stands for its last value.
 std::vector<std::string> short_term_names(const Problem& problem, Basis basis) {
-  for (const State& state : problem.states)
-    for (const double unit : {1.0, state.box()})
-      std::ranges::replace(basis.factors, offset_formula(state.name, state.setpoint, unit), state.name);
+  for (std::string& factor : basis.factors) {
+    const size_t first = factor.starts_with('(');
+    const size_t end = std::min(factor.find_first_of(" /"), factor.size());
+    const std::string name = factor.substr(first, end - first);
+    if (!is_symbol_name(name) || factor.find_first_not_of("0123456789.e+-/) ", end) != std::string::npos) continue;
+    factor = std::ranges::count(problem.inputs, name, &Input::name) > 0 ? "last_" + name : name;
+  }
   return basis.names();
 }
 
@@ -40,19 +46,21 @@ Chart weights_chart(std::string title, const TrainedActor& candidate, const std:
 /// One output of a program of the state, as states leave the set point one or two at a time.
 class Slices {
  public:
-  Slices(const Problem& problem, const Program& program, int output)
-      : problem_(problem), evaluate_(program), output_(output) {}
+  Slices(const Policy& policy, const Program& program, int output)
+      : problem_(policy.problem), axes_(modelled_states(policy)), evaluate_(program), output_(output) {}
+
+  bool has_map() const { return axes_.size() > 1; }
 
   /// The two states along which it changes most; a lone state is both.
   std::array<Index, 2> strongest_states() {
-    Vector changes = Vector::NullaryExpr(problem_.state_count(), [&](Index i) {
-      const Range range = chart::extent(line(i));
-      return range.high - range.low;
-    });
+    Vector changes =
+        Vector::NullaryExpr(std::ssize(axes_), [&](Index k) { return chart::extent(line(axes_[k])).width(); });
     std::array<Index, 2> states{};
     for (Index& state : states) {
-      changes.maxCoeff(&state);
-      changes[state] = -1;
+      Index k = 0;
+      changes.maxCoeff(&k);
+      changes[k] = -1;
+      state = axes_[k];
     }
     return states;
   }
@@ -86,6 +94,7 @@ class Slices {
   }
 
   const Problem& problem_;
+  std::vector<int> axes_;
   Evaluator evaluate_;
   int output_;
 };
@@ -133,7 +142,8 @@ void add_slices(Page& page, const Solution& solution) {
   std::vector<Chart> charts;
   for (int j = 0; j < problem.input_count(); ++j) {
     const Input& input = problem.inputs[j];
-    Slices own(problem, controller, j), lqr(problem, regulator, j);
+    Slices own(policy, controller, j);
+    Slices lqr(policy, regulator, j);
     const Index state = own.strongest_states()[0];
     const Vector x = own.grid(state);
     charts.push_back({input.name,
@@ -141,12 +151,15 @@ void add_slices(Page& page, const Solution& solution) {
                       {},
                       {own_line(x, own.line(state)), lqr_line(x, lqr.line(state))},
                       input.range});
-    if (problem.state_count() > 1) charts.push_back(own.map(input.name, input.trim));
+    if (own.has_map()) charts.push_back(own.map(input.name, input.trim));
   }
-  Slices value(problem, value_function(policy), 0);
-  charts.push_back(problem.state_count() > 1
-                       ? value.map("Value", std::nullopt)
-                       : Chart{"Value", {problem.states[0].name}, {}, {own_line(value.grid(0), value.line(0))}});
+  Slices value(policy, value_function(policy), 0);
+  if (value.has_map()) {
+    charts.push_back(value.map("Value", std::nullopt));
+  } else {
+    const Index state = value.strongest_states()[0];
+    charts.push_back({"Value", {problem.states[state].name}, {}, {own_line(value.grid(state), value.line(state))}});
+  }
   page.add_heading("Policy and value",
                    "Each input, and the critic's estimate of the cost to come, along the states that change it most. "
                    "Any other states are at rest.");

@@ -30,7 +30,7 @@ std::string stroke(const std::string& path, std::string_view colour, double widt
               attributes);
 }
 
-std::string box(double x, double y, double width, double height, std::string_view attributes) {
+std::string rectangle(double x, double y, double width, double height, std::string_view attributes) {
   return text(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" {}/>)", x, y, width, height, attributes);
 }
 
@@ -96,7 +96,7 @@ class Drawing {
     draw_limit(y_(chart.limits.low), height_);
     draw_limit(y_(chart.limits.high), 0);
     for (size_t k = chart.curves.size(); k-- > 0;) draw_curve(k);  // the first lies on top
-    out_ += "</svg>" + box(0, 0, width_, height_, R"(fill="none" stroke="#b8c0c8")");
+    out_ += "</svg>" + rectangle(0, 0, width_, height_, R"(fill="none" stroke="#b8c0c8")");
     draw_legend();
   }
 
@@ -127,7 +127,8 @@ class Drawing {
   /// Shades from a limit's pixel to an edge of the plot.
   void draw_limit(double y, double edge) {
     if (!Range{0, height_}.contains(y)) return;
-    out_ += box(0, std::min(y, edge), width_, std::abs(y - edge), text(R"(fill="{}" opacity="0.09")", kLimitColour));
+    out_ +=
+        rectangle(0, std::min(y, edge), width_, std::abs(y - edge), text(R"(fill="{}" opacity="0.09")", kLimitColour));
     out_ += stroke(line_path({{0, y}, {width_, y}}), kLimitColour, 0.8);
   }
 
@@ -153,7 +154,7 @@ class Drawing {
       const std::string fill = text(R"(fill="{}")", heat_colour(map.centre ? heat : -heat));
       out_ +=
           text(R"(<path d="{}" fill-rule="evenodd" {}/>)", contour_path(map.values, levels[k], width_, height_), fill);
-      out_ += box(width_ + 8, 0, 9, k == 0 ? height_ : bar(levels[k]), fill);
+      out_ += rectangle(width_ + 8, 0, 9, k == 0 ? height_ : bar(levels[k]), fill);
     }
     for (const Tick& tick : bar.ticks(38)) out_ += label(width_ + 21, bar(tick.value) + 4, tick.label, "");
   }
@@ -166,7 +167,10 @@ class Drawing {
       const Curve& curve = chart_.curves[k];
       if (curve.label.empty()) continue;
       const double width = kSample + 4 * kGap + kLetter * curve.label.size();
-      if (x + width > right) x = 0, ++legend_rows_;
+      if (x + width > right) {
+        x = 0;
+        ++legend_rows_;
+      }
       const double y = height_ + kBottom + (legend_rows_ - 0.7) * kLegendRow;
       const bool alone = curve.mark == Mark::points || curve.mark == Mark::cross;
       out_ += draw_marks(alone ? Pixels{{x + kSample / 2, y}} : Pixels{{x, y}, {x + kSample, y}},
@@ -192,7 +196,7 @@ std::string svg(const Chart& chart) {
               R"(aria-label="{2}" font-family="system-ui,sans-serif" font-size="11" fill="#52606d" )"
               R"(stroke-linecap="round" stroke-linejoin="round">{3}{4}</svg>)"
               "\n",
-              width, height, escaped(chart.title), box(0, 0, width, height, R"(fill="#fff")"), drawing.placed());
+              width, height, escaped(chart.title), rectangle(0, 0, width, height, R"(fill="#fff")"), drawing.placed());
 }
 
 std::string palette(size_t index) {

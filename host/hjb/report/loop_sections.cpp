@@ -102,9 +102,11 @@ void add_failures(Page& page, const Solution& solution) {
                        ? text("It settles from all {} initial states that were tried.", settling.size())
                        : "Initial states within the ranges, two states at a time. Some may be beyond any controller.");
   std::vector<Chart> charts;
-  for (int i = 0; i < problem.state_count() && !failing.empty(); i += 2) {
-    const int up = std::min(i + 1, problem.state_count() - 1);
-    const int across = std::max(0, up - 1);
+  const std::vector<int> states = modelled_states(solution.policy);
+  for (size_t k = 0; k < states.size() && !failing.empty(); k += 2) {
+    const size_t second = std::min(k + 1, states.size() - 1);
+    const int up = states[second];
+    const int across = states[std::max<size_t>(second, 1) - 1];
     const auto points = [&](const char* label, const std::vector<Index>& rows, const char* colour) {
       return Curve{label, verdict.initial_states(rows, across), verdict.initial_states(rows, up), Mark::points, colour};
     };
@@ -130,9 +132,8 @@ void add_closed_loop(Page& page, const Solution& solution) {
     charts.push_back({std::move(title), {"time (s)"}, {}, curves, limits});
   };
   std::vector<std::string> start;
-  for (int i = 0; i < problem.state_count(); ++i) {
+  for (const int i : modelled_states(solution.policy)) {
     const State& state = problem.states[i];
-    if (!is_modelled(solution.policy, state)) continue;
     start.push_back(text("{} = {:.3g}", state.name, comparison.start[i]));
     add_column(1 + i, state.name, state.limit.value_or(Range()));
   }

@@ -9,6 +9,7 @@ namespace hjb::report {
 namespace {
 
 constexpr Index kShownRows = 4000;
+constexpr size_t kMostWideCharts = 4;
 constexpr double kFreeRows = 500;  // that a plant which does not return by itself is left alone for, at most
 
 Curve region_outline(const Range& x, const Range& y) {
@@ -49,7 +50,7 @@ void add_free_run(Page& page, const Identification& identification) {
            returns ? "It sees no reading after those."
                    : text("The plant does not return by itself, so it starts again after each {}.",
                           counted(free_rows, "free row"))));
-  page.add_charts(charts);
+  page.add_charts(charts, charts.size() <= kMostWideCharts ? Width::row : Width::third);
 }
 
 void add_coverage(Page& page, const Identification& identification) {
@@ -78,7 +79,7 @@ void add_coverage(Page& page, const Identification& identification) {
   }
   page.add_heading("What the logs cover",
                    "Rows from the start of the logs. Where the checked region has none, the model is extrapolated.");
-  page.add_charts(charts);
+  page.add_charts(charts, problem.state_count() == 1 ? Width::row : Width::third);
 }
 
 }  // namespace hjb::report

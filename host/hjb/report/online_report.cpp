@@ -28,7 +28,7 @@ Page page_with_verdict(const Runs& runs, std::string_view title) {
     if (run.diverged()) diverged.push_back(name_of(run.method));
   }
   if (!diverged.empty()) return Page(title, Tone::bad, "Diverged: " + join(diverged), warnings);
-  if (!warnings.empty()) return Page(title, Tone::doubtful, "Finished with warnings", warnings);
+  if (!warnings.empty()) return Page(title, Tone::warning, "Finished with warnings", warnings);
   return Page(title, Tone::good, "Every episode settled, within the limits", {});
 }
 
@@ -64,46 +64,53 @@ void add_episode(Page& page, const Problem& problem, const Runs& runs, size_t ep
     for (const Summary& run : runs) {
       const auto numbers = run.trace.episode.array();
       const Index first = (numbers < episode).count(), rows = (numbers == episode).count();
-      if (rows > 0)
-        chart.curves.push_back(
-            method_line(run, run.trace.time.segment(first, rows), quantity(run.trace).segment(first, rows)));
+      const Vector values = quantity(run.trace);
+      if (rows > 0 && values.size() > 0)
+        chart.curves.push_back(method_line(run, run.trace.time.segment(first, rows), values.segment(first, rows)));
     }
   };
   for (int i = 0; i < problem.state_count(); ++i)
-    add(problem.states[i].name, {}, [&](const Trace& trace) { return trace.states.col(i); });
+    add(problem.states[i].name, problem.states[i].limit.value_or(Range()),
+        [&](const Trace& trace) { return trace.states.col(i); });
   for (int j = 0; j < problem.input_count(); ++j)
     add(problem.inputs[j].name, problem.inputs[j].range, [&](const Trace& trace) { return trace.inputs.col(j); });
-  add("Value", {}, &Trace::value);
+  if (runs.front().has_critic()) add("Value", {}, &Trace::value);
 
   for (const Constraint& constraint : problem.constraints)
     add(constraint.expression + " ≤ 0", {.high = 0},
         [&](const Trace& trace) { return constraint_values(problem, constraint, trace); });
   page.add_heading(text("Episode {}", episode),
-                   "The states, the inputs, the critic's value and any constraints. Red bands lie beyond a limit.");
+                   "The states, the inputs, any critic's value and any constraints. Red bands lie beyond a limit.");
   page.add_charts(charts);
 }
 
-void add_learning(Page& page, const Problem& problem, const Runs& runs) {
+void add_learning(Page& page, const Runs& runs) {
   const Axis time{"time over all episodes (s)"};
   Chart errors{"Size of the Bellman error", time, {"", true}}, costs{"Cost of each episode", counter("episode"), {}};
   std::vector<Chart> weights, multipliers;
   for (const Summary& run : runs) {
     const Trace& trace = run.trace;
-    const Vector t = trace.time.array() + (trace.episode.array() - 1) * problem.online.duration;
+    const Vector t = trace.time.array() + (trace.episode.array() - 1) * run.episodes.front().duration;
     const Index episodes = std::ssize(run.episodes);
     const std::string& method = name_of(run.method);
-    errors.curves.push_back(method_line(run, t, trace.bellman_error.cwiseAbs()));
+    if (run.has_critic()) errors.curves.push_back(method_line(run, t, trace.bellman_error.cwiseAbs()));
     costs.curves.push_back(method_line(run, counting(episodes),
                                        Vector::NullaryExpr(episodes, [&](Index k) { return run.episodes[k].cost; })));
     costs.curves.back().mark = Mark::line_and_points;
-    if (run.method != online::Method::optimum)
+    if (!run.has_critic())
+      weights.push_back(
+          largest_columns("Each input's effect, over the policy's", time, t, trace.gain_factors, run.inputs));
+    else if (run.method != online::Method::optimum)
       weights.push_back(largest_columns(method + ": critic weights", time, t, trace.weights, run.critic_terms));
     if (!trace.multipliers.isZero(0))
       multipliers.push_back(largest_columns(method + ": multipliers", time, t, trace.multipliers, run.multipliers));
   }
-  weights.push_back(errors);
+  if (!errors.curves.empty()) weights.push_back(errors);
   if (std::ranges::any_of(runs, [](const Summary& run) { return run.episodes.size() > 1; })) weights.push_back(costs);
-  page.add_heading("Learning", "The critic's weights, and how far its value is from meeting the Bellman equation.");
+  page.add_heading("Learning",
+                   errors.curves.empty()
+                       ? "The factors by which the policy's model and actor were corrected."
+                       : "The critic's weights, and how far its value is from meeting the Bellman equation.");
   page.add_charts(weights);
   if (multipliers.empty()) return;
   page.add_heading("Multipliers", "A limit's multiplier rises above zero while that limit holds the input back.");
@@ -119,7 +126,7 @@ std::string report_html(const Problem& problem, const Runs& runs, std::string_vi
   for (const Summary& run : runs) last = std::max(last, run.episodes.size());
   add_episode(page, problem, runs, 1);
   if (last > 1) add_episode(page, problem, runs, last);
-  add_learning(page, problem, runs);
+  add_learning(page, runs);
   return page.html();
 }
 

@@ -9,7 +9,7 @@
 namespace hjb::report {
 namespace {
 
-constexpr int kChartWidth = 360, kChartHeight = 240;
+constexpr int kChartWidth = 360, kChartHeight = 240, kChartsInRow = 3;
 constexpr size_t kMostCharts = 36;  // under one heading
 
 constexpr auto kStyle = R"css(
@@ -18,13 +18,13 @@ body { max-width: 1128px; margin: 0 auto; padding: 20px 24px; background: #fff; 
        font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; }
 header { padding: 14px 20px; border-left: 6px solid var(--tone); border-radius: 6px; background: var(--tint); }
 .good { --tone: #1b7a4b; --tint: #ebf7f0; }
-.doubtful { --tone: #a15c00; --tint: #fdf4e3; }
+.warning { --tone: #a15c00; --tint: #fdf4e3; }
 .bad { --tone: #c62828; --tint: #fdeeee; }
 h1 { margin: 0; color: var(--tone); font-size: 26px; }
 header p { margin: 4px 0 0; }
 small, dt, th, footer, .caption, .figures span { color: #52606d; }
 h2 { margin: 28px 0 2px; padding-top: 14px; border-top: 1px solid #d9dee3; font-size: 19px; }
-.caption {  margin: 0 0 10px; }
+.caption { margin: 0 0 10px; }
 h2, .caption { break-after: avoid; break-inside: avoid; }
 .figures { display: flex; flex-wrap: wrap; gap: 10px 48px; margin: 18px 0; }
 .figures b { display: block; font-size: 22px; font-weight: 600; }
@@ -36,6 +36,7 @@ th, td { padding: 4px 0 4px min(28px, 2vw); border-bottom: 1px solid #e4e8ec; te
 th { font-weight: 500; }
 tr > :first-child { padding-left: 0; text-align: left; }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr)); gap: 8px 0; }
+.charts.wide { display: block; }
 .charts > svg { width: 100%; height: auto; break-inside: avoid; }
 footer { margin-top: 28px; font-size: 13px; }
 @media (max-width: 520px) { body { padding: 12px; } dl { display: block; } dt { margin-top: 8px; } }
@@ -58,7 +59,7 @@ std::string caption(std::string_view words) { return text("<p class=\"caption\">
 
 Page::Page(std::string_view title, Tone tone, std::string_view verdict, const std::vector<std::string>& reasons)
     : title_(title.empty() ? "hjb report" : text("hjb report: {}", title)) {
-  constexpr const char* kTones[]{"good", "doubtful", "bad"};
+  constexpr const char* kTones[]{"good", "warning", "bad"};
   body_ = text("<header class=\"{}\">{}{}{}</header>\n", kTones[static_cast<int>(tone)], element("small", title_),
                element("h1", verdict), elements("p", reasons));
 }
@@ -87,10 +88,11 @@ void Page::add_heading(std::string_view heading, std::string_view words) {
   body_ += element("h2", heading) + caption(words);
 }
 
-void Page::add_charts(std::vector<Chart> charts) {
-  body_ += R"(<div class="charts">)";
+void Page::add_charts(std::vector<Chart> charts, Width width) {
+  body_ += width == Width::row ? R"(<div class="charts wide">)" : R"(<div class="charts">)";
   for (Chart& chart : std::span(charts).first(std::min(charts.size(), kMostCharts))) {
-    chart.width = kChartWidth, chart.height = kChartHeight;
+    chart.width = kChartWidth * (width == Width::row ? kChartsInRow : 1);
+    chart.height = kChartHeight;
     body_ += svg(chart);
   }
   body_ += "</div>\n";

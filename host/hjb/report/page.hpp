@@ -6,7 +6,10 @@
 
 namespace hjb::report {
 
-enum class Tone { good, doubtful, bad };
+enum class Tone { good, warning, bad };
+
+/// Of a chart: a third of the page, or a whole row for a long record.
+enum class Width { third, row };
 
 /// A headline number.
 struct Figure {
@@ -23,7 +26,7 @@ class Page {
   void add_table(const std::vector<std::vector<std::string>>& rows);
   void add_heading(std::string_view heading, std::string_view caption);
   /// Sets their size, and leaves out the last if there are very many.
-  void add_charts(std::vector<Chart> charts);
+  void add_charts(std::vector<Chart> charts, Width width = Width::third);
 
   std::string html() const;
 

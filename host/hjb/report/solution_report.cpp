@@ -17,7 +17,6 @@ std::vector<Figure> headline_figures(const Solution& solution) {
   if (const double phase = std::ranges::min(verdict.margins, {}, &Margins::phase).phase; std::isfinite(phase))
     figures.push_back({text("{:.0f} degrees", phase), "of phase margin"});
   if (!solution.chosen.empty()) figures.push_back({solution.chosen, "was chosen"});
-  figures.push_back({text("{:.2f} s", solution.seconds), "on " + solution.hardware});
   return figures;
 }
 
@@ -29,6 +28,7 @@ Page page_with_verdict(const Solution& solution, std::string_view title) {
   if (verdict.passed()) page.add_figures(headline_figures(solution));
   std::vector<Section> sections = summary_sections(solution);
   sections.erase(sections.begin());  // the verdict
+  sections.push_back({"time", {text("{:.2f} s on {}", solution.seconds, solution.hardware)}});
   page.add_sections(sections);
   return page;
 }

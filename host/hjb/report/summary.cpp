@@ -22,9 +22,10 @@ bool is_chosen(const Solution& solution, const TrainedActor& candidate) { return
 Lines checked_lines(const Solution& solution) {
   const Verdict& verdict = solution.verdict;
   Lines region;
-  for (const State& state : solution.policy.problem.states)
-    if (is_modelled(solution.policy, state))
-      region.push_back(text("{} from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
+  for (const int i : modelled_states(solution.policy)) {
+    const State& state = solution.policy.problem.states[i];
+    region.push_back(text("{} from {:.4g} to {:.4g}", state.name, state.range->low, state.range->high));
+  }
   const std::string late = verdict.required.delay > 0 ? text(", and {:.3g} s more delay", verdict.required.delay) : "";
   Lines lines{text("on {}, and with {:.2g} to {:.3g} times the inputs' effect{}",
                    solution.identification ? counted(verdict.models, "model") + " that the logs cannot tell apart"
@@ -75,9 +76,8 @@ Lines gain_lines(const Policy& policy) {
   Lines lines;
   for (int j = 0; const Input& input : policy.problem.inputs) {
     Lines terms;
-    for (int i = 0; i < policy.problem.state_count(); ++i)
-      if (const State& state = policy.problem.states[i]; is_modelled(policy, state))
-        terms.push_back(text("{:+.4g} {}", gain(j, i), state.name));
+    for (const int i : modelled_states(policy))
+      terms.push_back(text("{:+.4g} {}", gain(j, i), policy.problem.states[i].name));
     const bool has_hidden = gain.cols() > policy.problem.state_count();
     lines.push_back(text("{}: {}{}", input.name, join(terms, "  "), has_hidden ? ", and hidden states" : ""));
     ++j;
@@ -124,7 +124,12 @@ Matrix input_columns(const Simulation& simulation, const Problem& problem) {
 
 }  // namespace
 
-bool is_modelled(const Policy& policy, const State& state) { return !policy.model || !is_unsensed(state); }
+std::vector<int> modelled_states(const Policy& policy) {
+  std::vector<int> states;
+  for (int i = 0; i < policy.problem.state_count(); ++i)
+    if (!policy.model || !is_unsensed(policy.problem.states[i])) states.push_back(i);
+  return states;
+}
 
 std::vector<Section> summary_sections(const Identification& identification) {
   Lines others;

@@ -13,8 +13,8 @@ struct Section {
   std::vector<std::string> lines;
 };
 
-/// Logs say nothing of a state that has no sensor and is no rate, so no figure of it is shown.
-bool is_modelled(const Policy& policy, const State& state);
+/// The states that figures are given for. Logs say nothing of a state that has no sensor and is no rate.
+std::vector<int> modelled_states(const Policy& policy);
 
 /// What a user should read about a solution, verdict first.
 std::vector<Section> summary_sections(const Solution& solution);

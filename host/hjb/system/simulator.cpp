@@ -1,5 +1,7 @@
 #include "hjb/system/simulator.hpp"
 
+#include "hjb/base/statistics.hpp"
+
 namespace hjb {
 
 Simulator::Simulator(const Plant& plant, const Controller& controller, double step, Index setpoints)
@@ -16,6 +18,7 @@ Simulator::Simulator(const Plant& plant, const Controller& controller, double st
   Exprs observed = joined(loop.readings, loop.u);
   append(observed, Exprs{loop.cost, distance_from(plant, loop.next_x, conditions.rest.x)});
   evaluate_ = Evaluator(graph.compile(joined(ports_.next(), observed)));
+  read_ = Evaluator(graph.compile(loop.readings));
   readings_ = std::ssize(loop.readings);
   observed_.setZero(std::ssize(observed));
   state_.setZero(1, ports_.size());
@@ -32,8 +35,13 @@ void Simulator::start(const Vector& x, const Vector& drives) {
   (*this)["rest u"] = problem.trim().transpose();
 }
 
+void Simulator::draw_noise(double share, std::uint64_t seed, std::uint64_t number) {
+  for (int i = 0; i < plant_.visible && share > 0; ++i)
+    (*this)["noise"](0, i) = share * plant_.problem.states[i].range->width() * normal(seed, number, i);
+}
+
 void Simulator::advance() {
-  const std::span<const double> results = evaluate_({state_.data(), static_cast<size_t>(state_.size())});
+  const std::span<const double> results = evaluate_(ports_values());
   std::ranges::copy(results.first(state_.size()), state_.data());
   std::ranges::copy(results.last(observed_.size()), observed_.data());
 }

@@ -1,9 +1,15 @@
 // One run of the closed loop, a step at a time, under conditions that its caller may change between steps.
 #pragma once
 
+#include <cstdint>
+
 #include "hjb/system/closed_loop.hpp"
 
 namespace hjb {
+
+/// Whether a plant at this distance from its point of rest has settled, where a reading has the standard deviation
+/// `noise`. Both are in scales, of which a range has about two.
+inline bool is_settled(double distance, double noise) { return distance < kSettled + 3 * noise; }
 
 class Simulator {
  public:
@@ -16,6 +22,13 @@ class Simulator {
   /// The conditions "setpoints", "disturbances", "push", "rest x", "rest u", "noise" and "injection", or the state "x".
   auto operator[](const std::string& name) { return ports_.of(state_, name); }
 
+  /// Gives the next readings Gaussian noise, whose standard deviation is `share` of each state's range. Each `number`
+  /// has a draw of its own.
+  void draw_noise(double share, std::uint64_t seed, std::uint64_t number);
+
+  /// What the controller will read at the next step.
+  std::span<const double> read() { return read_(ports_values()); }
+
   /// Calls the controller, and moves the plant on.
   void advance();
 
@@ -26,14 +39,19 @@ class Simulator {
   /// From the point of rest, in scales, at its end.
   double distance() const { return observed_.tail(2)[1]; }
 
+  /// Whether it ended at its point of rest, to within that share of noise.
+  bool has_settled(double noise) const { return is_settled(distance(), 2 * noise); }
+
   double step() const { return step_; }
 
  private:
+  std::span<const double> ports_values() const { return {state_.data(), static_cast<size_t>(state_.size())}; }
+
   const Plant& plant_;
   double step_;
   Index readings_ = 0;
   Ports ports_;
-  Evaluator evaluate_;
+  Evaluator evaluate_, read_;
   Matrix state_;  // one row
   Vector observed_;
 };

@@ -128,6 +128,9 @@ class Recorder {
 
   /// Takes step `k` of `run`, with the draws of `sample`.
   void record_row(Index row, Index run, Index k, Index sample) {
+    constexpr Index kRowsPerReport = 4096;
+    if (row % kRowsPerReport == 0)
+      options_.progress.fraction(static_cast<double>(row) / static_cast<double>(options_.rows));
     const Index m = problem_.input_count();
     auto noise = simulator_["noise"];
     for (int i = 0; i < problem_.state_count() && options_.noise > 0; ++i)

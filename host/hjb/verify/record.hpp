@@ -13,6 +13,7 @@ struct RecordOptions {
   double noise = 0;    // the sensors' standard deviation, as a share of each state's range
   double probing = 1;  // the probing signal's size, as a share of each input's range
   std::uint64_t seed = 1;
+  Progress progress{};
 };
 
 /// The declared plant under its saturated regulator, plus a random probe that is held for ten rows. The columns are

@@ -2,81 +2,18 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/linalg.hpp"
-#include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/control/controller.hpp"
 #include "hjb/design/regulator.hpp"
-#include "hjb/system/rest.hpp"
-#include "hjb/system/simulator.hpp"
 
 namespace hjb {
 namespace {
 
 constexpr double kStepsPerRate = 20, kHorizon = 30;  // in the fastest, and in the slowest, time constant
 constexpr double kMostSteps = 2e6;
+constexpr int kStepsPerReport = 4096;
 constexpr double kAtRest = 1e-5;   // of the largest distance, where the rest of the cost is negligible
 constexpr double kDiverged = 1e4;  // in scales
-
-/// The set points and loads of a run, as they change.
-class Schedule {
- public:
-  Schedule(const Plant& plant, const SimulateOptions& options)
-      : plant_(plant),
-        solver_(plant),
-        setpoints_(plant.problem.setpoint()(plant.problem.tracked())),
-        drives_(Vector::Zero(plant.delays.inputs.size())) {
-    const Problem& problem = plant.problem;
-    drives_.tail(problem.disturbance_count()) = problem.nominal_disturbances();
-    std::vector<std::string> tracked;
-    for (const int i : problem.tracked()) tracked.push_back(problem.states[i].name);
-    std::vector<std::string> loaded = problem.input_names();
-    for (const Disturbance& disturbance : problem.disturbances) loaded.push_back(disturbance.name);
-    add(options.setpoints, tracked, setpoints_, "a state with `track`");
-    add(options.loads, loaded, drives_, "an input or a disturbance");
-  }
-
-  bool is_over() const { return pending_.empty(); }
-  double last_time() const { return pending_.empty() ? 0 : pending_.rbegin()->first; }
-
-  void apply(double time, Simulator& simulator) {
-    if (time > 0 && (pending_.empty() || pending_.begin()->first > time)) return;
-    for (; !pending_.empty() && pending_.begin()->first <= time; pending_.erase(pending_.begin()))
-      *pending_.begin()->second.first = pending_.begin()->second.second;
-
-    const Problem& problem = plant_.problem;
-    const Vector loads = drives_.head(problem.input_count());
-    const Vector disturbances = drives_.tail(problem.disturbance_count());
-    Vector held = setpoints_;
-    for (Index k = 0; const int i : problem.tracked()) {
-      held[k] = std::clamp(held[k], problem.states[i].track->low, problem.states[i].track->high);
-      ++k;
-    }
-    const RestPoint rest = solver_.find(held, disturbances);
-    simulator["setpoints"] = setpoints_.transpose();
-    simulator["injection"] = loads.transpose();
-    simulator["disturbances"] = disturbances.transpose();
-    simulator["rest x"] = rest.x.transpose();
-    simulator["rest u"] = (rest.u - loads).transpose();
-  }
-
- private:
-  void add(const std::vector<Change>& changes, const std::vector<std::string>& names, Vector& values,
-           std::string_view kind) {
-    for (const auto& [name, value, time] : changes) {
-      const auto found = std::ranges::find(names, name);
-      if (found == names.end())
-        throw InputError(text("'{}' is not {}{}", name, kind, names.empty() ? "" : "; " + suggestion(name, names)));
-      if (!std::isfinite(value) || !std::isfinite(time) || time < 0)
-        throw InputError(text("a change of '{}' needs a finite value, and a time that is not negative", name));
-      pending_.emplace(time, std::pair(&values[found - names.begin()], value));
-    }
-  }
-
-  const Plant& plant_;
-  RestSolver solver_;
-  Vector setpoints_, drives_;
-  std::multimap<double, std::pair<double*, double>> pending_;  // by time: where to put which value
-};
 
 /// With `stops_at_rest`, the duration counts from the last change.
 Simulation run(const Plant& plant, const Controller& controller, const SimulateOptions& options, double step,
@@ -90,7 +27,7 @@ Simulation run(const Plant& plant, const Controller& controller, const SimulateO
   if (!(options.noise >= 0) || std::isinf(options.noise))
     throw InputError("the noise must be finite, and not negative");
 
-  Schedule schedule(plant, options);
+  Schedule schedule(plant, options.setpoints, options.loads);
   Simulator simulator(plant, controller, step, std::ssize(problem.tracked()));
   const double steps =
       std::ceil((options.duration + (stops_at_rest ? schedule.last_time() : 0)) / simulator.step() - 1e-6);
@@ -104,9 +41,9 @@ Simulation run(const Plant& plant, const Controller& controller, const SimulateO
   double cost = 0, farthest = 0, first = 0, distance = 0;
   for (int k = 0; k <= steps; ++k) {
     const double time = k * simulator.step();
-    schedule.apply(time + 1e-6 * simulator.step() * (k > 0), simulator);
-    for (int i = 0; i < n && options.noise > 0; ++i)
-      simulator["noise"](0, i) = options.noise * problem.states[i].range->width() * normal(options.seed, k, i);
+    if (k % kStepsPerReport == 0) options.progress.fraction(k / (steps + 1));
+    schedule.apply(k, simulator);
+    simulator.draw_noise(options.noise, options.seed, k);
     x = simulator["x"].transpose();
     simulator.advance();
     rows.push_back(time);
@@ -129,7 +66,7 @@ Simulation run(const Plant& plant, const Controller& controller, const SimulateO
 
   const Index width = n + problem.input_count() + 2;
   Simulation result{std::isinf(distance) ? kInfinity : rows.back(),
-                    distance < kSettled + 6 * options.noise,
+                    std::isfinite(distance) && simulator.has_settled(options.noise),
                     {"t"},
                     Matrix::Map(rows.data(), width, std::ssize(rows) / width).transpose()};
   for (const auto& names : {states, problem.input_names(), {"cost"}})
@@ -145,13 +82,18 @@ Simulation simulate(const Plant& plant, const Controller& controller, const Simu
   return run(plant, controller, options, step, false);
 }
 
-Simulation simulate(const Problem& asked, const Policy& policy, const SimulateOptions& options) {
-  const Problem problem = under_policy(asked, policy);
-  if (!(options.duration >= 0)) throw InputError("the duration cannot be negative");
+Plant plant_to_simulate(const Problem& problem, const Policy& policy) {
   Plant plant = problem.has_dynamics() ? plant_as_declared(problem) : plant_of(policy);
   plant.problem.cost = problem.cost;
   plant.problem.parameters.insert(problem.parameters.begin(), problem.parameters.end());
   for (int j = 0; j < problem.input_count(); ++j) plant.problem.inputs[j].weight = problem.inputs[j].weight;
+  return plant;
+}
+
+Simulation simulate(const Problem& asked, const Policy& policy, const SimulateOptions& options) {
+  const Problem problem = under_policy(asked, policy);
+  if (!(options.duration >= 0)) throw InputError("the duration cannot be negative");
+  const Plant plant = plant_to_simulate(problem, policy);
 
   // The time scales are those of the loop that the policy was designed for.
   const Plant own = policy.model || policy.problem.has_dynamics() ? plant_of(policy) : plant;
@@ -169,15 +111,6 @@ Simulation simulate(const Problem& asked, const Policy& policy, const SimulateOp
       std::min(std::ceil(timed.duration * fastest * kStepsPerRate), kMostSteps / (options.duration > 0 ? 2 : 10));
   return run(plant, make_controller(policy), timed, std::min(timed.duration / steps, 1 / fastest),
              options.duration == 0);
-}
-
-Change parse_change(std::string_view words) {
-  const size_t equals = words.find('=');
-  const size_t at = std::min(words.find('@'), words.size());
-  if (equals >= at)
-    throw InputError(text("'{}' is not a change: write NAME=VALUE@SECONDS, such as level=12@60", words));
-  return {std::string(words.substr(0, equals)), parse(words.substr(equals + 1, at - equals - 1), {}).value(),
-          at < words.size() ? parse(words.substr(at + 1), {}).value() : 0};
 }
 
 }  // namespace hjb

@@ -1,16 +1,11 @@
 // One closed-loop run of a policy.
 #pragma once
 
+#include "hjb/base/progress.hpp"
 #include "hjb/control/policy.hpp"
-#include "hjb/system/closed_loop.hpp"
+#include "hjb/system/schedule.hpp"
 
 namespace hjb {
-
-/// From `time` on, in seconds, the signal `name` has this value.
-struct Change {
-  std::string name;
-  double value = 0, time = 0;
-};
 
 struct SimulateOptions {
   Vector start{};       // the problem's states; empty for rest at the nominal set point
@@ -20,6 +15,7 @@ struct SimulateOptions {
   std::vector<Change> loads{};
   double noise = 0;  // the sensors' standard deviation, as a share of each state's range
   std::uint64_t seed = 1;
+  Progress progress{};
 };
 
 struct Simulation {
@@ -40,7 +36,7 @@ inline Simulation simulate(const Problem& problem, const Policy& policy, const V
 /// The same for any plant and controller. `options.duration` must be given, and `step` is for continuous feedback.
 Simulation simulate(const Plant& plant, const Controller& controller, const SimulateOptions& options, double step);
 
-/// Reads NAME=VALUE or NAME=VALUE@SECONDS. Throws InputError.
-Change parse_change(std::string_view words);
+/// The plant that `simulate` runs, with the cost of `problem`, which must have its ranges and trims.
+Plant plant_to_simulate(const Problem& problem, const Policy& policy);
 
 }  // namespace hjb

@@ -9,12 +9,13 @@ from hjb._core import version as __version__
 from hjb.errors import Error, InputError, MachineError, Refusal
 from hjb.offline import Model, Simulation, check, fit, record, simulate, solve
 from hjb.online import Episodes, Learner, Trace
-from hjb.policy import Controller, Policy, load
+from hjb.policy import Controller, ExportSize, Policy, load
 
 __all__ = [
     "Controller",
     "Episodes",
     "Error",
+    "ExportSize",
     "InputError",
     "Learner",
     "MachineError",

@@ -2,19 +2,22 @@
 
 import json
 import warnings
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from hjb import _core
 from hjb._convert import Array, Path, Problem, title_of, to_problem, to_state
 from hjb.errors import Refusal
-from hjb.policy import Policy
+from hjb.policy import Policy, trusted
 
 
 class Trace(NamedTuple):
-    """A row for each recorded step. Episodes count from 1, and time from the start of each."""
+    """A row for each recorded step. Episodes count from 1, and time from the start of each.
+
+    A rig's policy has `gain_factors`, and nothing in `value`, `bellman_error`, `weights` and `multipliers`.
+    """
 
     episode: Array
     t: Array
@@ -24,6 +27,7 @@ class Trace(NamedTuple):
     bellman_error: Array
     weights: Array
     multipliers: Array
+    gain_factors: Array
 
 
 class Episodes:
@@ -40,10 +44,13 @@ class Episodes:
 
 
 class Learner:
-    """The online learner: give `step` the state every `online.step` seconds, and apply the input that it returns.
+    """The online learner: give `step` the readings every `period` seconds, and apply the inputs that it returns.
 
-    `warm_start` gives the first value function and model. `x0` is a typical first state, which sizes any absent range.
+    `warm_start` gives the first controller and model, and any estimator that they need. `x0` is a typical initial
+    state, which sizes any absent range.
     """
+
+    _was_simulated = False  # whether the last plant that it drove was `run`'s
 
     def __init__(
         self,
@@ -64,20 +71,34 @@ class Learner:
         learner._core = _core.Learner.resume(learner._problem, path)
         return learner
 
-    def step(self, x: ArrayLike) -> Array:
-        """Learns from the step that led to `x`, and returns the input to hold until the next. See `status`."""
-        return self._core.step(np.ascontiguousarray(x, float))
+    def step(self, y: ArrayLike, setpoints: ArrayLike = (), applied: ArrayLike = ()) -> Array:
+        """Learns from the step that led to the readings `y`, and returns the inputs to hold until the next.
+
+        The arguments are those of `Controller.step`, but set points that are left out stay as they were. See `status`.
+        """
+        self._was_simulated = False
+        return self._core.step(to_state(y), to_state(setpoints), to_state(applied))
 
     def restart(self) -> Array:
-        """Says that the next state does not follow from the last input, and returns a safe input."""
+        """Says that the next readings do not follow from the last input, and returns a safe input."""
         return self._core.restart()
 
-    def run(self, x0: ArrayLike, episodes: int = 1, *, noise: float = 0, seed: int = 0) -> Episodes:
-        """Simulates episodes from `x0`, learning throughout.
+    def run(
+        self,
+        x0: ArrayLike = (),
+        episodes: int = 1,
+        *,
+        setpoints: Iterable[tuple[str, float, float]] = (),
+        loads: Iterable[tuple[str, float, float]] = (),
+        noise: float = 0,
+        seed: int = 0,
+    ) -> Episodes:
+        """Simulates episodes from `x0`, learning throughout. The other arguments are as for `simulate`.
 
         Warns of broken limits and unsettled episodes. A run that diverges raises `Refusal`, which holds its `episodes`.
         """
-        core = self._core.run(to_state(x0), episodes, noise, seed)
+        core = self._core.run(to_state(x0), episodes, list(setpoints), list(loads), noise, seed)
+        self._was_simulated = True
         result = Episodes(core, self._problem, self._title)
         if core.diverged:
             refusal = Refusal("; ".join(result.summary["warnings"]))
@@ -87,9 +108,23 @@ class Learner:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return result
 
+    def policy(self, *, keep_rejected: bool = False) -> Policy:
+        """What it has learned, as a checked policy. One that fails its checks raises `Refusal`, as in `solve`."""
+        return trusted(Policy(self._core.policy(self._was_simulated)), keep_rejected)
+
     def save(self, path: Path) -> None:
         """Writes all that it has learned, for `resume` and `hjb online --resume`."""
         self._core.save(path)
+
+    @property
+    def period(self) -> float:
+        """Seconds between steps: `online.step`, or the period of a rig's policy."""
+        return self._core.period()
+
+    @property
+    def gain_factors(self) -> Array:
+        """For each input, its effect over the one that the problem or the warm start gave."""
+        return self._core.gain_factors()
 
     @property
     def status(self) -> str:
@@ -98,10 +133,10 @@ class Learner:
 
     @property
     def value(self) -> float:
-        """The learned cost to go from the last state."""
+        """The learned cost to go from the last state; NaN for a rig's policy."""
         return self._core.value()
 
     @property
     def weights(self) -> dict[str, float]:
-        """The weight of each term of the value function."""
-        return dict(zip(self._core.terms(), self._core.weights().tolist(), strict=True))
+        """The weight of each term of the value function; empty for a rig's policy."""
+        return self._core.weights()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,13 @@ from numpy.typing import ArrayLike
 from hjb import _core
 from hjb._convert import Array, Path, to_state
 from hjb.errors import InputError, Refusal
+
+
+class ExportSize(NamedTuple):
+    """What a step of an exported controller needs."""
+
+    memory_bytes: int
+    operations: int
 
 
 class Controller:
@@ -88,9 +95,9 @@ class Policy:
 
     def export(
         self, path: Path, *, name: str | None = None, float32: bool = False, keep_rejected: bool = False
-    ) -> None:
+    ) -> ExportSize:
         """Writes the controller as source that needs nothing of hjb: .h is C99, .py is Python and .m is MATLAB."""
-        self._core.export(path, name or "", float32, keep_rejected)
+        return ExportSize(*self._core.export(path, name or "", float32, keep_rejected))
 
     def __repr__(self) -> str:
         mark = ", REJECTED" if self.rejection else ""
