@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -15,10 +16,15 @@ import hjb
 PROBLEM = Path(__file__).parents[1] / "data/rtac.toml"
 
 
-def best(*calls: Callable[[], object], number: int = 1) -> list[float]:
+def best(*calls: Callable[[], object], number: int = 1, timer: Callable[[], float] = time.perf_counter) -> list[float]:
     """Seconds for each call: the least of five rounds, in which they take turns."""
-    rounds = [[timeit.timeit(call, number=number) / number for call in calls] for _ in range(5)]
+    rounds = [[timeit.timeit(call, number=number, timer=timer) / number for call in calls] for _ in range(5)]
     return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def processor_seconds(call: Callable[[], object], number: int) -> float:
+    """The same for one call, in this process's own time, which other work on the machine hardly changes."""
+    return best(call, number=number, timer=time.process_time)[0]
 
 
 def time_solves(program: str, rows: int, log: Path) -> None:
@@ -38,12 +44,14 @@ def main() -> None:
     policy = hjb.solve(PROBLEM)
     for count in 1, 1000, 1_000_000:
         x = np.random.default_rng(1).uniform(-0.4, 0.4, (count, len(policy.states)))
-        (seconds,) = best(partial(policy, x), number=1 + 20_000 // count)
+        seconds = processor_seconds(partial(policy, x), number=1 + 20_000 // count)
         print(f"policy, {count} states: {1e6 * seconds:.1f} us, {1e9 * seconds / count:.1f} ns a state")
     oven = hjb.load(PROBLEM.parents[1] / "tests/core/policy_format_2.json").controller()
-    (seconds,) = best(partial(oven.step, np.array([80.0, 0, 20]), np.array([80.0])), number=20_000)
+    seconds = processor_seconds(partial(oven.step, np.array([80.0, 0, 20]), np.array([80.0])), number=20_000)
     print(f"a step of the oven's controller: {1e6 * seconds:.1f} us")
-    (seconds,) = best(partial(hjb.Learner(PROBLEM.with_name("pendulum.toml")).step, np.array([0.1, 0])), number=10_000)
+    seconds = processor_seconds(
+        partial(hjb.Learner(PROBLEM.with_name("pendulum.toml")).step, np.array([0.1, 0])), number=10_000
+    )
     print(f"a step of the learner on the pendulum: {1e6 * seconds:.1f} us")
     (seconds,) = best(partial(subprocess.run, [sys.executable, "-c", "import hjb"], check=True))
     print(f"starting Python and importing hjb: {seconds:.3f} s")

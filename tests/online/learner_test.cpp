@@ -256,16 +256,15 @@ TEST(Noise, NoneOfAHundredInitialStatesDiverges) {
 TEST(ColdStart, DoesNoHarmToAStablePlantUnderNoise) {
   const Problem problem = example("rtac");
   const Learner fresh(problem);
-  for (const double noise : {0.0005, 0.001, 0.003}) {
-    for (unsigned seed = 0; seed < 10; ++seed) {
-      const Vector start =
-          seed == 0
-              ? numbers({0.4, 0, 0.4, 0})
-              : 0.6 * problem.box().cwiseProduct(Vector::NullaryExpr(4, [&](Index i) { return uniform(2, seed, i); }));
+  for (unsigned seed = 0; seed < 15; ++seed) {
+    const Vector shares = Vector::NullaryExpr(4, [&](Index i) { return 0.6 * uniform(2, seed, i); });
+    const Vector start = seed == 0 ? numbers({0.4, 0, 0.4, 0}) : Vector(problem.box().cwiseProduct(shares));
+    SimulatedPlant alone(fresh, start);
+    for (int k = 0; k < 20'000; ++k) alone.advance(std::array{0.0});
+    for (const double noise : {0.001, 0.003}) {
       Learner learner = fresh;
-      const Summary run = run_episodes(learner, {start, 1, noise, seed, 200});
-      EXPECT_LT(run.trace.states.col(2).cwiseAbs().maxCoeff(), 1.5) << noise << ' ' << seed;
-      EXPECT_LT(run.episodes[0].final_state.head(2).norm(), 0.7 * start.head(2).norm() + 0.05) << noise << ' ' << seed;
+      EXPECT_LT(run_episodes(learner, {start, 1, noise, seed, 0}).episodes[0].cost, alone.cost())
+          << noise << ' ' << seed;
     }
   }
 }

@@ -96,10 +96,11 @@ Models own_models(const Policy& policy) {
   return {policy.problem, policy.model, {{"the learned model", plant_of(policy)}}};
 }
 
-/// The declared dynamics, with the trims that hold them, which need not be the policy's.
-Models true_models(const Problem& asked, const Policy& policy) {
-  Problem problem = under_policy(asked, policy);
-  for (Input& input : problem.inputs) input.trim.reset();
+/// The declared dynamics. A rig's policy has the trims of its logs, which need not hold them.
+Models true_models(const Learner& learner) {
+  Problem problem = learner.problem();
+  if (learner.adaptive_policy())
+    for (Input& input : problem.inputs) input.trim.reset();
   return declared_models(problem);
 }
 
@@ -161,13 +162,16 @@ Policy learned_policy(const Learner& learner, Experience experience, const Progr
   const Context context{*backend, progress};
   auto [policy, verdict] = learner.actor_critic() ? from_actor_critic(context, *learner.actor_critic())
                                                   : from_adaptive_policy(context, *learner.adaptive_policy());
-  if (verdict.passed() && was_declared) verdict = verdict_on(context, true_models(learner.problem(), policy), policy);
+  const bool meets_declared = verdict.passed() && was_declared;
+  if (meets_declared) verdict = verdict_on(context, true_models(learner), policy);
 
   const char* remedy =
       learner.actor_critic()
           ? "Let it learn for longer and from other initial states, or give a warm start or `drift_terms`"
           : "Log the rig as it is now, and solve again";
-  if (verdict.failure) policy.rejection = text("{}. {}", verdict.failure->what, remedy);
+  if (verdict.failure)
+    policy.rejection = text("in the check on {}, {}. {}", meets_declared ? "the declared dynamics" : "what was learned",
+                            verdict.failure->what, remedy);
   policy.origin = {.version = kVersion,
                    .method = "online " + name_of(learner.method()),
                    .backend = backend->name(),
