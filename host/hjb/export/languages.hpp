@@ -1,11 +1,9 @@
 // The languages that a controller is exported in.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "hjb/expression/program.hpp"
 

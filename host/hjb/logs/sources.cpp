@@ -68,7 +68,8 @@ Headings signal_headings(const Arrays& arrays) {
 
 Format format_of(const Path& path) {
   const std::string extension = lower_case(path.extension().string());
-  return extension == ".npy" ? Format::npy : extension == ".mat" ? Format::mat : Format::text;
+  if (extension == ".npy") return Format::npy;
+  return extension == ".mat" ? Format::mat : Format::text;
 }
 
 std::string name_of(const LogSource& source) {

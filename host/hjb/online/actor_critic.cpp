@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kFarthest = 1e9;        // in scales: a reading beyond it is a fault
 constexpr double kBarrierMargin = 1e-3;  // in scales
-constexpr double kDiscount = 4;          // so that growth within two standard deviations of the model is let be
+constexpr double kDiscount = 4;          // times the model's uncertainty
 
 Task make_task(Problem problem, Method method, const std::optional<Policy>& warm_start, const Vector& initial_state) {
   if (method == Method::optimum) {

@@ -84,6 +84,11 @@ void require_same(const Json& saved, const std::string& key, const Json& present
     throw InputError(text("it was saved with {} = {}, but the problem has {}", key, saved[key].dump(), present.dump()));
 }
 
+bool has_blown_up(const ActorCritic& law) {
+  if (!law.weights().allFinite()) return true;
+  return law.method() == Method::paper && !std::isfinite(law.bellman_multiplier() + law.multipliers().sum());
+}
+
 /// A learner like the saved one, before it had learned anything.
 Learner untrained(Problem problem, const Json& json) {
   if (!json.is_object() || json.value("format", "") != kKind) throw InputError("it is not a saved online learner");
@@ -106,9 +111,7 @@ Learner untrained(Problem problem, const Json& json) {
 }  // namespace
 
 std::string Learner::state_text() const {
-  if (const ActorCritic* law = actor_critic();
-      law && !std::isfinite(law->weights().sum() + law->bellman_multiplier() +
-                            (law->method() == Method::paper ? law->multipliers().sum() : 0)))
+  if (actor_critic() && has_blown_up(*actor_critic()))
     throw Refusal("the learner's weights are no longer finite, so it was not saved");
   Writer writer{{{"format", kKind}, {"version", kFormat}, {"method", name_of(method())}, {"problem", identity(*this)}}};
   // `keys` serves the reader too, but the writer changes nothing.

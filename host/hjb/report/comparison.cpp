@@ -16,12 +16,15 @@ struct Choice {
   const char* reason;
 };
 
-/// A typical start of the kind on which the two controllers differ most.
-Choice choose_start(const Vector& costs, const Vector& lqr_costs) {
+/// A typical initial state of the kind on which the two controllers differ most.
+Choice choose_initial_state(const Vector& costs, const Vector& lqr_costs) {
   std::vector<Index> both, won, lost, neither;
   for (Index k = 0; k < costs.size(); ++k) {
-    const bool settles = std::isfinite(costs[k]), lqr_settles = std::isfinite(lqr_costs[k]);
-    (settles ? (lqr_settles ? both : won) : (lqr_settles ? lost : neither)).push_back(k);
+    const bool lqr_settles = std::isfinite(lqr_costs[k]);
+    if (std::isfinite(costs[k]))
+      (lqr_settles ? both : won).push_back(k);
+    else
+      (lqr_settles ? lost : neither).push_back(k);
   }
   const auto median = [](std::span<Index> starts, const Vector& keys) {
     std::ranges::stable_sort(starts, {}, [&](Index k) { return keys[k]; });
@@ -77,7 +80,7 @@ void cut_at(Simulation& run, double end) {
 Comparison compare_with_lqr(const Solution& solution) {
   const Verdict& verdict = solution.verdict;
   const Plant& plant = solution.trials->models()[0].plant;
-  const auto [number, reason] = choose_start(verdict.costs, verdict.lqr_costs);
+  const auto [number, reason] = choose_initial_state(verdict.costs, verdict.lqr_costs);
   const Vector start = verdict.initial_states.row(number);
   Comparison result{start, reason, run_on(solution, plant, solution.controller, {start}),
                     run_on(solution, plant, solution.regulator, {start})};

@@ -10,8 +10,10 @@ constexpr double kFinest = 1e-9;                      // a span this much smalle
 
 /// The nearest of 1, 2 and 5 times a power of ten.
 double round_step(double step) {
-  const double power = std::pow(10, std::floor(std::log10(step))), first_digit = step / power;
-  return power * (first_digit < 1.5 ? 1 : first_digit < 3.2 ? 2 : first_digit < 7 ? 5 : 10);
+  const double power = std::pow(10, std::floor(std::log10(step)));
+  for (const auto& [multiple, bound] : {std::pair(1, 1.5), {2, 3.2}, {5, 7.0}})
+    if (step / power < bound) return multiple * power;
+  return 10 * power;
 }
 
 /// Such as 0.002, 150 or 2e6.
