@@ -26,7 +26,10 @@ Arrays view(const LogTable& table) {
                  sizeof(double),
                  kind == Kind::labels ? nullptr : load<double>};
     if (kind == Kind::seconds) column.heading.unit = std::string("s");
-    table.columns.empty() ? arrays.add_plain(column) : arrays.add(column);
+    if (table.columns.empty())
+      arrays.add_plain(column);
+    else
+      arrays.add(column);
   }
   return arrays;
 }
@@ -65,7 +68,8 @@ Headings signal_headings(const Arrays& arrays) {
 
 Format format_of(const Path& path) {
   const std::string extension = lower_case(path.extension().string());
-  return extension == ".npy" ? Format::npy : extension == ".mat" ? Format::mat : Format::text;
+  if (extension == ".npy") return Format::npy;
+  return extension == ".mat" ? Format::mat : Format::text;
 }
 
 std::string name_of(const LogSource& source) {
