@@ -126,8 +126,8 @@ TEST_P(Learning, CostatesAreTheGradientOfTheCost) {
     const Context context{*backend};
     TrainingLoop loop(context, plant, actor);
     const Matrix start{{0.55, 345}};
-    Visits visits;
-    ASSERT_TRUE(loop.costs(actor, {start}, 1'000'000, visits).allFinite());
+    const Visits visits = loop.run(actor, {start}, {1'000'000}).visits;
+    ASSERT_GT(visits.x.rows(), 0);
     ASSERT_TRUE(visits.x.topRows(1) == start);
     for (int i = 0; i < 2; ++i) {
       const Matrix nudge = 1e-6 * plant.problem.box()[i] * Vector::Unit(2, i).transpose();

@@ -1,6 +1,10 @@
 #include "hjb/control/actor.hpp"
 
+#include <numbers>
+
 namespace hjb {
+
+bool goes_round(const State& state) { return state.angle && state.box() > 0.9 * std::numbers::pi; }
 
 std::string setpoint_name(const Problem& problem, int i) {
   return problem.unused_name(problem.states[i].name + "_setpoint");

@@ -5,6 +5,9 @@
 
 namespace hjb {
 
+/// Whether the state is an angle whose range is a whole turn.
+bool goes_round(const State& state);
+
 /// The name by which an actor knows the set point of tracked state `i`.
 std::string setpoint_name(const Problem& problem, int i);
 

@@ -1,9 +1,12 @@
 #include "hjb/control/governor.hpp"
 
+#include "hjb/control/actor.hpp"
+
 namespace hjb {
 namespace {
 
 constexpr int kSweeps = 2;
+constexpr double kLinearAngle = 0.4;  // radians
 // Of the largest squared effect of v on a limit. A time at which v has little effect then cannot ask for a huge one.
 constexpr double kSoftness = 0.02;
 
@@ -50,6 +53,15 @@ Exprs slopes_of(const Problem& problem, const Limit& limit, const Exprs& point) 
   return slopes;
 }
 
+/// The linear loop says nothing of a pendulum that is down. This rises from 0 to 1 as an angle that goes round leaves
+/// the set point; the actor alone then keeps the limits.
+Expr doubt_at(const Problem& problem, const Exprs& offsets) {
+  Expr squares;
+  for (size_t i = 0; i < offsets.size(); ++i)
+    if (goes_round(problem.states[i])) squares += square(offsets[i] / kLinearAngle);
+  return 1 - 1 / (1 + square(square(squares)));
+}
+
 }  // namespace
 
 // Each sweep projects v onto each half space in turn, in the metric of the inputs' weights. The nearest time comes
@@ -67,6 +79,7 @@ Exprs Governor::operator()(const Problem& problem, const Exprs& x, const Rest& r
     of_limits.push_back(half_spaces(responses, now[k] + backoffs[k], slopes_of(problem, limits[k], joined(x, rest.u)),
                                     offsets, weights));
 
+  const Exprs wanted = v;
   for (int sweep = 0; sweep < kSweeps; ++sweep)
     for (size_t time = 0; time < responses.size(); ++time)
       for (const std::vector<HalfSpace>& spaces : of_limits) {
@@ -75,6 +88,8 @@ Exprs Governor::operator()(const Problem& problem, const Exprs& x, const Rest& r
         for (size_t j = 0; j < v.size(); ++j)
           v[j] = v[j] - violation * (normal[j] / (reach * weights[static_cast<Index>(j)]));
       }
+  const Expr doubt = doubt_at(problem, offsets);
+  for (size_t j = 0; j < v.size(); ++j) v[j] += doubt * (wanted[j] - v[j]);
   return v;
 }
 

@@ -37,7 +37,7 @@ Integer whole(const Json& json) {
 }
 
 Network read_network(const Json& json, Index factors, Index functions) {
-  Network network{matrix_from_json(json.at("region"), factors, factors)};
+  Network network{matrix_from_json(json.at("region"), std::ssize(json.at("region")), factors)};
   Index inputs = factors;
   for (const Json& layer : json.at("layers")) {
     network.layers.push_back(matrix_from_json(layer, std::ssize(layer), inputs + 1));

@@ -1,6 +1,7 @@
 #include "hjb/design/critic.hpp"
 
 #include "hjb/base/philox.hpp"
+#include "hjb/design/neural_critic.hpp"
 
 namespace hjb {
 namespace {
@@ -55,6 +56,7 @@ Expansion fit_critic(const Context& context, const RegulatedPlant& plant, const 
   Problem problem = plant.problem;
   problem.states.resize(plant.own_states);
   const Index n = problem.state_count();
+  if (!actor.network.empty() && n == plant.state_count()) return fit_neural_critic(context, plant, actor, seed);
   if (degree == 0) degree = std::max(2, affordable_degree(problem.state_count(), kDegree));
   const Basis basis = make_basis(problem, degrees_from(2, n < plant.state_count() ? 2 : degree));
 
@@ -65,10 +67,9 @@ Expansion fit_critic(const Context& context, const RegulatedPlant& plant, const 
 
   Starts starts{draw_states(problem, {seed, 0}, kStarts)};
   starts.x.topRows(kStarts / 4) = draw_states(problem, {seed, 0}, kStarts / 4, 0.5);
-  Visits visits;
   TrainingLoop loop(context, plant, actor);
   loop.calibrate(actor, starts);
-  loop.costs(actor, starts, std::max(kLeastVisits, 3 * basis.size()), visits);
+  const Visits visits = loop.run(actor, starts, {std::max(kLeastVisits, 3 * basis.size())}).visits;
   const Stored stored = context.backend.store(differences(problem, visits, seed));
   const Matrix sums = NormalEquations(context, difference_row(problem, basis))
                           .square(stored, {0, stored->rows()})

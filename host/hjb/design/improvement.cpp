@@ -1,15 +1,12 @@
 #include "hjb/design/improvement.hpp"
 
 #include <algorithm>
-#include <numbers>
 
 #include "hjb/base/text.hpp"
 #include "hjb/control/actor.hpp"
 #include "hjb/system/rest.hpp"
 
 namespace hjb {
-
-bool goes_round(const State& state) { return state.angle && state.box() > 0.9 * std::numbers::pi; }
 
 Vector factor_slopes(const Problem& problem) {
   return Vector::NullaryExpr(problem.state_count(),

@@ -13,9 +13,6 @@ Basis actor_basis(const Problem& problem, int degree);
 /// The slope of each of those first factors with respect to its z.
 Vector factor_slopes(const Problem& problem);
 
-/// Whether the state is an angle whose range is a whole turn.
-bool goes_round(const State& state);
-
 /// A parabola in each input's v that stands for the Hamiltonian over twice the input's weight. Its lowest point is
 /// descent / curvature from the present v.
 struct Improvement {

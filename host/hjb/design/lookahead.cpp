@@ -11,8 +11,10 @@ namespace hjb {
 namespace {
 
 const int kPoints = knob("POINTS", 6);             // of a held run
-const double kLargestHeld = knob("HELD", 2.5);     // v, in the input's scale
+const double kLargestHeld = knob("HELD", 3);     // v, in the input's scale
 const double kLeastGain = knob("LEASTGAIN", 0.03);  // in log cost; smaller gains are left to the costates
+// Between those points: the least, in the fastest time constant, and the widest, as a multiple of that.
+const double kLeastSpacing = 1.0 / 3, kWidestSpacing = knob("SPAN", 10);
 
 }  // namespace
 
@@ -22,26 +24,27 @@ Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expa
   const Matrix held = Matrix::NullaryExpr(starts.size(), scales.size(), [&](Index run, Index j) {
     return kLargestHeld * scales[j] * uniform(draws.seed, draws.first + run, j);
   });
-  // Points lie from a third of the fastest time constant apart to about two of them.
-  const double interval = std::pow(knob("SPAN", 6), (1 + uniform(draws.seed + 1, draws.first, 0)) / 2) / (3 * plant.fastest_rate());
-  const HeldRuns runs = loop.hold(starts, held, kPoints, std::max<int>(1, std::lround(interval / loop.step())));
-  const Vector own = loop.costs(actor, runs.points);
+  const double spacing = std::pow(kWidestSpacing, (1 + uniform(draws.seed + 1, draws.first, 0)) / 2) * kLeastSpacing;
+  const int steps = std::max<int>(1, std::lround(spacing / plant.fastest_rate() / loop.step()));
+  const HeldRuns runs = loop.hold(starts, held, kPoints, steps);
+  const TrainingRuns own = loop.run(actor, runs.points);
 
   // Going back along a held run, `best` is the least cost from its start with a handover at a later point.
-  std::vector<Index> points, of_run;
+  std::vector<Index> points;
+  std::vector<Index> of_run;
   std::vector<double> gains;
   for (Index run = 0; run < starts.size(); ++run) {
     double best = kInfinity;
     for (Index point = runs.offsets[run + 1] - 1; point >= runs.offsets[run]; --point) {
-      const double gain = std::log(loop.bounds[point] / (best - runs.costs[point])) - kLeastGain;
-      best = std::min(best, runs.costs[point] + own[point]);
+      const double gain = std::log(own.bounds[point] / (best - runs.costs[point])) - kLeastGain;
+      best = std::min(best, runs.costs[point] + own.costs[point]);
       if (!(gain > 0)) continue;
       points.push_back(point);
       of_run.push_back(run);
       gains.push_back(std::min(gain, 1.0));
     }
   }
-  return {runs.points.rows(points), held(of_run, Eigen::all), to_vector(gains), own.size()};
+  return {runs.points.rows(points), held(of_run, Eigen::all), to_vector(gains), own.costs.size()};
 }
 
 }  // namespace hjb

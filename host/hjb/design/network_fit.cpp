@@ -11,9 +11,11 @@ namespace {
 
 const int kHiddenLayers = knob("DEPTH", 3), kWidth = knob("WIDTH", 20);
 const double kSpread = knob("SPREAD", 1.5);    // of a unit's first sums, for factors of size 1
-const double kMemory = knob("MEMORY", 0.7);    // the share of the earlier batches in the curvature
+const double kMemory = knob("MEMORY", 0.8);    // the share of the earlier batches in the curvature
 const double kDamping = knob("DAMPING", 1e-2);  // of the mean curvature
-const double kMomentum = knob("MOMENTUM", 0.5);
+const double kMomentum = knob("MOMENTUM", 0.5);  // the share of the last step in the next
+const Index kCurvatureRows = knob("CURVROWS", 1700);  // at most, of a batch
+constexpr int kHalvings = 4;
 
 }  // namespace
 
@@ -43,42 +45,53 @@ NetworkFit::NetworkFit(const Context& context, const Program& row, const Network
   for (Matrix& layer : scales.layers) layer.setOnes();
   scales.layers.back().colwise() = output_scales;
   scales_ = scales.weights();
-  momentum_ = Vector::Zero(scales_.size());
+  last_step_ = Vector::Zero(scales_.size());
 }
 
 // One batch leaves most directions in the weights nearly free. The earlier batches' curvature keeps the step from
-// spoiling what they saw.
-double NetworkFit::improve(Network& network, Matrix table, const Vector& parameters, double length,
-                           double largest_gain, const std::function<bool()>& is_acceptable) {
+// spoiling what they saw. It is also the costly part, so it takes only some of the rows.
+std::optional<Vector> NetworkFit::descent_on(const Matrix& table, const Vector& parameters) {
   const Index size = scales_.size();
-  const Stored stored = context_.backend.store(std::move(table));
+  const Index every = 1 + (table.rows() - 1) / kCurvatureRows;
+  const Stored all = context_.backend.store(table);
+  const Stored some = context_.backend.store(table(Eigen::seq(0, Eigen::last, every), Eigen::all));
   Matrix sums = Matrix::Zero(size + 1, size + 1);
+  Vector descent = Vector::Zero(size);
   for (Index k = 0; k < outputs_; ++k) {
-    Vector all(parameters.size() + outputs_);
-    all << parameters, Vector::Unit(outputs_, k);
-    sums += equations_.square(stored, {0, stored->rows()}, all);
+    Vector with_pick(parameters.size() + outputs_);
+    with_pick << parameters, Vector::Unit(outputs_, k);
+    sums += equations_.square(some, {0, some->rows()}, with_pick);
+    descent += equations_.last_column(all, {0, all->rows()}, with_pick);
   }
-  if (!sums.allFinite()) return 0;
-  const Matrix curvature = scales_.asDiagonal() * sums.topLeftCorner(size, size) * scales_.asDiagonal();
-  curvature_ = curvature_.size() == 0 ? curvature : kMemory * curvature_ + (1 - kMemory) * curvature;
+  if (!sums.diagonal().allFinite() || !descent.allFinite()) return {};
 
+  const double share = curvature_.size() == 0 ? 1 : 1 - kMemory;
+  curvature_.conservativeResizeLike(Matrix::Zero(size, size));
+  curvature_ = (1 - share) * curvature_ +
+               (share * every * scales_).asDiagonal() * sums.topLeftCorner(size, size) * scales_.asDiagonal();
+  return scales_.cwiseProduct(descent);
+}
+
+double NetworkFit::improve(Network& network, const Matrix& table, const Vector& parameters, Stride stride,
+                           const std::function<bool()>& is_acceptable) {
+  const std::optional<Vector> descent = table.rows() > 0 ? descent_on(table, parameters) : std::nullopt;
+  if (!descent) return 0;
   Matrix damped = curvature_;
   damped.diagonal().array() += kDamping * curvature_.diagonal().mean();
-  const std::optional<Vector> direction =
-      context_.backend.solve(damped, scales_.cwiseProduct(sums.col(size).head(size)), true);
+  const std::optional<Vector> direction = context_.backend.solve(damped, *descent, true);
   if (!direction) return 0;
-  Vector step = kMomentum * momentum_ + length * *direction;
+
+  Vector step = kMomentum * last_step_ + stride.length * *direction;
   const double gain = step.dot(damped * step) / 2;
-  if (gain > largest_gain) step *= std::sqrt(largest_gain / gain);
-  if (knob("TRACE", 0) > 1) fprintf(stderr, "gain %g of %g\n", gain, largest_gain);
+  if (gain > stride.largest_gain) step *= std::sqrt(stride.largest_gain / gain);
   const Vector before = network.weights();
-  for (int attempt = 0; attempt < 4; ++attempt, step /= 2) {
+  for (int attempt = 0; attempt < kHalvings; ++attempt, step /= 2) {
     network.set_weights(before + scales_.cwiseProduct(step));
-    momentum_ = step;
+    last_step_ = step;
     if (is_acceptable()) return step.norm();
   }
   network.set_weights(before);
-  momentum_.setZero();
+  last_step_.setZero();
   return 0;
 }
 

@@ -9,8 +9,8 @@ namespace hjb {
 /// Random hidden layers on so many factors, and a last one of zeros.
 std::vector<Matrix> random_layers(Index factors, Index outputs, std::uint64_t seed);
 
-/// A row of least squares on the graph: the step d should make the change of `output` equal `descent` / `curvature`.
-/// `weights` are the network's.
+/// A row of least squares on the graph: a step in the network's `weights` should change `output` by `descent` /
+/// `curvature`, and `curvature` weighs the error.
 Exprs gauss_newton_row(Expr output, std::span<const Expr> weights, Expr descent, Expr curvature);
 
 class NetworkFit {
@@ -19,18 +19,26 @@ class NetworkFit {
   /// whose usual sizes are `output_scales`.
   NetworkFit(const Context& context, const Program& row, const Network& network, const Vector& output_scales);
 
-  /// Moves the weights `length` of the way to the least squares of these rows, or less if that would gain more than
-  /// `largest_gain`, beyond which the rows are not believed. Returns the norm of the move.
-  double improve(Network& network, Matrix table, const Vector& parameters, double length, double largest_gain,
- const std::function<bool()>& is_acceptable);
+  struct Stride {
+    double length;        // as a share of the way to the least squares
+    double largest_gain;  // in the sum of squares, beyond which the rows are not believed
+  };
+
+  /// Steps towards the least squares of the rows of `table`, and halves the step until the changed network
+  /// `is_acceptable`. Returns the norm of the step, which is 0 if none was.
+  double improve(Network& network, const Matrix& table, const Vector& parameters, Stride stride,
+                 const std::function<bool()>& is_acceptable);
 
  private:
+  /// Also updates the curvature. Empty if the rows are not finite.
+  std::optional<Vector> descent_on(const Matrix& table, const Vector& parameters);
+
   const Context& context_;
   NormalEquations equations_;
   Index outputs_;
-  Vector scales_;     // of each weight
-  Matrix curvature_;  // averaged over the last batches, in those scales
-  Vector momentum_;
+  Vector scales_;     // of each weight; the rest are in these units
+  Matrix curvature_;  // averaged over the last batches
+  Vector last_step_;
 };
 
 }  // namespace hjb

@@ -2,24 +2,35 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "hjb/base/linalg.hpp"
-#include "hjb/base/philox.hpp"
+#include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/design/knob.hpp"
 #include "hjb/design/lookahead.hpp"
 #include "hjb/design/network_fit.hpp"
 #include "hjb/system/rest.hpp"
 
+#include "/tmp/trace.hpp"
 namespace hjb {
 namespace {
 
-const int kIterations = knob("ITERATIONS", 200);
-const Index kStarts = knob("STARTS", 256), kVisits = knob("VISITS", 2500), kHeldRuns = knob("HELDRUNS", 96);  // of each iteration
-const double kLength = knob("LENGTH", 0.4), kLargestGain = knob("TRUST", 0.05);
-const double kShortcutWeight = knob("SHORTCUT", 1);
-const double kNearInput = knob("NEARINPUT", 1.5), kNearState = knob("NEARSTATE", 0.4);  // in scales
+const int kIterations = knob("ITERATIONS", 300);
+const Index kStarts = knob("STARTS", 768), kVisits = knob("VISITS", 4000), kHeldRuns = knob("HELDRUNS", 200);  // of each iteration
+constexpr Index kProbingRuns = 96;  // held, for `lookahead_gain`
+
+// A step goes `kLength` of the way to the improved policy, is expected to gain at most `kLargestGain` in log cost, and
+// may lose `kLargestLoss`, since a move to a better basin can cost at first. All three fall to 0 in the second half.
+const double kLength = knob("LENGTH", 0.4), kLargestGain = knob("TRUST", 0.01), kLargestLoss = knob("TOL", 0.02);
+const double kShortcutWeight = knob("SHORTCUT", 1.5);  // beside the costates'
+const double kUnsettledWeight = knob("UNSETTLED", 0.3);  // of an unsettled run's costates, while none settles
+
+const double kShortestHorizon = knob("TMIN", 4);  // in the slowest time constant
+
+constexpr int kValidationPeriod = 10;  // iterations
+constexpr Index kValidationStarts = 2048;
+
+const double kNearInput = knob("NEARINPUT", 1.5), kNearState = knob("NEARSTATE", 0.4);  // in scales: the region of the regulator
 
 /// The ellipsoid z' P z < c is one that the regulator never leaves, and its largest |K z| is sqrt(c K P^-1 K'). The
 /// region is the part of the largest one with little saturation that also lies near the set point.
@@ -53,22 +64,6 @@ Expansion first_actor(const RegulatedPlant& plant, std::uint64_t seed) {
   layers.front().topLeftCorner(m, actor.basis.size()) = units.cwiseInverse().asDiagonal() * actor.weights;
   layers.back().leftCols(m) = units.asDiagonal();
   return actor;
-}
-
-/// Each state that does not go round is drawn in towards rest by one factor for the run. A plant is mostly started
-/// slowly, from any angle, and such states are few among uniform ones. Some runs are drawn in altogether.
-Starts network_starts(const RegulatedPlant& plant, Draws draws, Index count) {
-  Starts starts = draw_starts(plant, draws, count);
-  for (Index run = 0; run < count; ++run) {
-    const Vector rest = starts.rest.rows() > 0 ? Vector(starts.rest.row(run).head(plant.state_count())) : plant.rest;
-    const double size = std::min(1.0, knob("SIZE", 1.3) * (1 + uniform(draws.seed + 3, draws.first + run, 0)) / 2);
-    const bool is_near = run % 6 == 0;
-    for (int i = 0; i < plant.state_count(); ++i) {
-      const double share = is_near ? size * size / 2 : goes_round(plant.problem.states[i]) ? 1 : size;
-      starts.x(run, i) = std::lerp(rest[i], starts.x(run, i), share);
-    }
-  }
-  return starts;
 }
 
 /// The inputs are a point, its weight as a visit, its gain as a shortcut, and the v that the shortcut holds.
@@ -107,70 +102,111 @@ Matrix batch_of(const TrainingLoop& loop, const Visits& visits, const Shortcuts&
   return table;
 }
 
+/// The mean change in log cost, with each run's clipped to +-1.
+double mean_change(const Runs& runs, const Runs& before) {
+  const Eigen::ArrayXd changes = runs.bounds.cwiseQuotient(before.bounds).array().log();
+  return changes.isNaN().select(0, changes.cwiseMin(1).cwiseMax(-1)).mean();
+}
+
+/// Policy iteration on a network.
+///
+/// The horizon starts short. The regulator's cost to go at its end then pulls the runs home by the quickest way, where
+/// a long horizon would let the actor settle on any way at all. It grows as far as ever more of the runs need.
+class NetworkTrainer {
+ public:
+  NetworkTrainer(const Context& context, const RegulatedPlant& plant, std::uint64_t seed)
+      : context_{context.backend},
+        plant_(plant),
+        seed_(seed),
+        actor_(first_actor(plant, seed)),
+        loop_(context_, plant, actor_, {knob("SPR", 3), true}),
+        fit_(context_, actor_row(plant, actor_), actor_.network, input_scales(plant.problem)),
+        longest_horizon_(loop_.horizon()) {
+    loop_.set_horizon(kShortestHorizon / plant.slowest_rate());
+  }
+
+  const Expansion& actor() const { return actor_; }
+  double settled() const { return settled_; }
+  double horizon() const { return loop_.horizon(); }
+
+  /// Returns the norm of the step.
+  double improve(int iteration) {
+    const Index first = iteration * (kStarts + kHeldRuns);
+    const Starts starts = global_starts(plant_, {seed_, first}, kStarts);
+    const TrainingRuns runs = loop_.run(actor_, starts, {kVisits, kUnsettledWeight * (1 - settled_)});
+    settled_ = settled_share(runs.costs);
+    const Shortcuts shortcuts =
+        look_ahead(loop_, plant_, actor_, global_starts(plant_, {seed_, first + kStarts}, kHeldRuns), {~seed_, first});
+
+    const double progress = static_cast<double>(iteration) / kIterations;
+    const double boldness = std::min(1.0, knob("DECAY", 2) * (1 - progress));
+    const auto is_acceptable = [&] {
+      return mean_change(loop_.run(actor_, starts), runs) < boldness * kLargestLoss * settled_;
+    };
+    const double change =
+        fit_.improve(actor_.network, batch_of(loop_, runs.visits, shortcuts), loop_.parameters(actor_),
+                     {boldness * kLength, boldness * boldness * kLargestGain * kStarts}, is_acceptable);
+    adapt_horizon(runs, progress);
+    return change;
+  }
+
+  /// From the same starts at each call, and over the whole horizon.
+  Vector validation_costs() {
+    const double horizon = loop_.horizon();
+    loop_.set_horizon(longest_horizon_);
+    Vector costs = loop_.costs(actor_, global_starts(plant_, {seed_ + 5, 0}, kValidationStarts));
+    loop_.set_horizon(horizon);
+    return costs;
+  }
+
+ private:
+  /// Some starts may never settle, so the horizon also stays near the time that the others take.
+  void adapt_horizon(const Runs& runs, double progress) {
+    const double kGrowth = knob("GROW", 0.1), kSlack = knob("SLACK", 1.4);
+    const double wanted_share = std::min(1.0, knob("TARGET0", 0.3) + knob("TARGETRATE", 1) * progress);
+    double horizon = loop_.horizon() * (1 + kGrowth * std::max(0.0, wanted_share - settled_));
+    std::vector<double> seconds;
+    for (Index run = 0; run < runs.costs.size(); ++run)
+      if (std::isfinite(runs.costs[run])) seconds.push_back(runs.seconds[run]);
+    if (!seconds.empty()) horizon = std::min(horizon, kSlack * quantile(to_vector(seconds), 0.95));
+    loop_.set_horizon(std::min(std::max(horizon, kShortestHorizon / plant_.slowest_rate()), longest_horizon_));
+  }
+
+  const Context context_;  // without progress, which is reported for the whole
+  const RegulatedPlant& plant_;
+  std::uint64_t seed_;
+  Expansion actor_;
+  TrainingLoop loop_;
+  NetworkFit fit_;
+  double longest_horizon_;
+  double settled_ = 0;  // the share of the last runs
+};
+
 }  // namespace
 
 double lookahead_gain(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed) {
   TrainingLoop loop(context, plant, actor);
-  const Shortcuts shortcuts = look_ahead(loop, plant, actor, network_starts(plant, {seed, 0}, kHeldRuns), {~seed, 0});
+  const Shortcuts shortcuts = look_ahead(loop, plant, actor, global_starts(plant, {seed, 0}, kProbingRuns), {~seed, 0});
   return shortcuts.gain.sum() / static_cast<double>(shortcuts.tried);
 }
 
+// A small step can lose a whole basin, so the best of the last iterates is kept.
 TrainedActor train_network(const Context& context, const RegulatedPlant& plant, std::uint64_t seed) {
-  TrainedActor trained{"neural", first_actor(plant, seed)};
-  Expansion& actor = trained.actor;
-  TrainingLoop loop(context, plant, actor, knob("SPR", 3));
-  NetworkFit fit(context, actor_row(plant, actor), actor.network, input_scales(plant.problem));
-  Visits visits;
-  int tries = 0;
-  fprintf(stderr, "fast %g slow %g step %g\n", plant.fastest_rate(), plant.slowest_rate(), loop.step());
-  double t1 = 0, t2 = 0, t3 = 0;
-  const auto now = [] { return static_cast<double>(clock()) / CLOCKS_PER_SEC; };
-  Starts cases;
-  std::vector<double> numbers;
-  if (const char* c = getenv("CASES"))
-    for (char* e = const_cast<char*>(c); *e;) numbers.push_back(strtod(e, &e));
-  const Matrix given = Matrix::Map(numbers.data(), plant.state_count() + 1, numbers.size() / (plant.state_count() + 1)).transpose();
-  cases.x = given.leftCols(plant.state_count());
-  TrainingLoop fine(context, plant, actor, 12);
-  const Starts validation = network_starts(plant, {seed + 99, 0}, 512);
-  for (int iteration = 0; iteration < kIterations; ++iteration) {
-    const Draws draws{seed, iteration * (kStarts + kHeldRuns)};
-    t1 -= now();
-    const Starts starts = network_starts(plant, draws, kStarts);
-    loop.adapt_horizon(knob("T0", 6) / plant.slowest_rate() * (1 + iteration * knob("GROW", 0.03)));
-    const Vector costs = loop.costs(actor, starts, kVisits, visits);
-    const Vector bounds = loop.bounds;
-    t1 += now(); t2 -= now();
-    const Shortcuts shortcuts =
-        look_ahead(loop, plant, actor, network_starts(plant, {seed, draws.first + kStarts}, kHeldRuns), {~seed, draws.first});
-    t2 += now(); t3 -= now();
-    const double remaining = std::min(1.0, knob("DECAY", 2) * (1 - static_cast<double>(iteration) / kIterations));
-    const double change = fit.improve(actor.network, batch_of(loop, visits, shortcuts), loop.parameters(actor),
-                                      remaining * kLength, remaining * remaining * kLargestGain * kStarts, [&] {
-        const Vector tried = loop.costs(actor, starts);
-        double sum = 0;
-        for (Index run = 0; run < kStarts; ++run) {
-          const double change = std::log(loop.bounds[run] / bounds[run]);
-          if (!std::isnan(change)) sum += std::clamp(change, -1.0, 1.0);
-        }
-        ++tries;
-        return sum / kStarts < knob("TOL", 0.02) * remaining * settled_share(costs); });
-    t3 += now();
-    trained.history.push_back({actor.weights, {}, change});
-    if (knob("TRACE", 0) > 0 && (iteration + 1) % int(knob("EVERY", 20)) == 0) {
-      const Vector v = fine.costs(actor, validation);
-      std::string line = text("{:3} settle {:.1f} {:.1f} log {:.4f} cuts {} {:.3f} t {:.1f} {:.1f} {:.1f} tries {} T {:.1f} |", iteration + 1, 100 * settled_share(costs), 100 * settled_share(v),
-          v.array().isFinite().select(v.array().log(), 0).sum() / v.array().isFinite().count(), shortcuts.gain.size(), shortcuts.gain.sum() / shortcuts.tried, t1, t2, t3, tries, loop.horizon());
-      if (given.rows() > 0) {
-        const Vector gaps = 100 * (fine.costs(actor, cases).cwiseQuotient(given.rightCols(1)).array() - 1);
-        for (const double gap : gaps) line += text(" {:.1f}", gap);
-        line += text(" = {:.1f}", gaps.mean());
-      }
-      fprintf(stderr, "%s\n", line.c_str());
-    }
-    context.progress.fraction((iteration + 1.0) / kIterations);
+  context.progress.line("training a neural actor");
+  NetworkTrainer trainer(context, plant, seed);
+  TrainedActor trained{"neural", trainer.actor()};
+  Vector least_costs;
+  for (int iteration = 1; iteration <= kIterations; ++iteration) {
+    trained.history.push_back({{}, {}, trainer.improve(iteration - 1)});
+    context.progress.fraction(static_cast<double>(iteration) / kIterations);
+#include "/tmp/trace.inc"
+    if (iteration % kValidationPeriod != 0 || 3 * iteration < 2 * kIterations) continue;
+    const Vector costs = trainer.validation_costs();
+    if (least_costs.size() > 0 && excess(costs, least_costs) > 0) continue;
+    least_costs = costs;
+    trained.actor = trainer.actor();
   }
-  if (knob("TRACE", 0) > 0 && knob("STOP", 1) > 0) _Exit(0);
+  if (knob("TRACE", 0) > 0) trace(context, plant, trained.actor, "best", true);
   trained.samples = kIterations * (kStarts + kHeldRuns);
   return trained;
 }

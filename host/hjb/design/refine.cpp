@@ -41,15 +41,15 @@ class Refiner {
   /// Takes one step on these starts, and returns the `excess` of the new costs over the old.
   double improve(Expansion& actor, const Starts& starts) {
     if (steps_++ % kCalibrationPeriod == 0) loop_.calibrate(actor, starts);
-    const Vector costs = loop_.costs(actor, starts, kVisits, visits_);
-    settled_ = settled_share(costs);
-    const Matrix direction = newton_direction(actor);
+    const TrainingRuns runs = loop_.run(actor, starts, {kVisits});
+    settled_ = settled_share(runs.costs);
+    const Matrix direction = newton_direction(actor, runs.visits);
     length_ = std::clamp(2 * length_, kShortestFirstTry, 1.0);
     for (int attempt = 0; attempt < 5; ++attempt, length_ /= 2) {
       const Expansion trial{actor.basis, actor.weights + length_ * direction};
       if (!is_stable(trial.weights)) continue;
       const Vector tried = loop_.costs(trial, starts);
-      if (const double change = excess(tried, costs); change < 0 && settled_share(tried) >= settled_) {
+      if (const double change = excess(tried, runs.costs); change < 0 && settled_share(tried) >= settled_) {
         actor = trial;
         return change;
       }
@@ -64,12 +64,12 @@ class Refiner {
     return plant_.growth_under(weights.leftCols(plant_.state_count()) * factor_slopes(plant_.problem).asDiagonal()) < 0;
   }
 
-  Matrix newton_direction(const Expansion& actor) {
+  Matrix newton_direction(const Expansion& actor, const Visits& visits) {
     const Matrix& weights = actor.weights;
-    const Index terms = weights.cols(), n = visits_.x.cols();
+    const Index terms = weights.cols(), n = visits.x.cols();
     Matrix direction = 0 * weights;
-    Matrix table(visits_.points.rows(), visits_.points.cols() + 1);
-    table << visits_.points, visits_.weight;
+    Matrix table(visits.points.rows(), visits.points.cols() + 1);
+    table << visits.points, visits.weight;
     const Stored stored = context_.backend.store(std::move(table));
     for (Index j = 0; j < weights.rows(); ++j) {
       Vector parameters(weights.size() + 1 + weights.rows());
@@ -87,7 +87,6 @@ class Refiner {
   const RegulatedPlant& plant_;
   TrainingLoop loop_;
   NormalEquations equations_;
-  Visits visits_;
   int steps_ = 0;
   double length_ = 1, settled_ = 0;
 };

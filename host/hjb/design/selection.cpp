@@ -2,6 +2,7 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/design/knob.hpp"
 #include "hjb/design/neural_actor.hpp"
 #include "hjb/design/policy_iteration.hpp"
 #include "hjb/design/refine.hpp"
@@ -19,6 +20,7 @@ constexpr double kStepsPerRate = 4;  // finer than the refinement's, whose integ
 constexpr double kSampledModelGain =
     0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
 constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
+constexpr double kNetworkGain = 0.03;  // the least `lookahead_gain` for which a network is tried
 
 double unknowns_at(const Problem& problem, int degree) {
   const int n = problem.state_count();
@@ -67,22 +69,33 @@ class Trainer {
     if (method == "paper") enter(paper());
     if (method == "direct" || (method == "auto" && has_samples && suits_job && is_affordable)) direct();
     if (method == "rollout" || method == "auto") rollout();
-    if (method == "neural") enter(train_network(context_, plant_, options_.seed));
 
     size_t best = method == "auto" ? 0 : 1;
     for (size_t next = best + 1; next < candidates_.size(); ++next)
       if (excess(candidates_[next].costs, candidates_[best].costs) < -kClearlyBetter) best = next;
+    if (method == "neural" || needs_network_) {
+      enter(train_network(context_, plant_, options_.seed));
+      if (method == "neural" || excess(priced_costs(candidates_.back()), priced_costs(candidates_[best])) < -kClearlyBetter)
+        best = candidates_.size() - 1;
+    }
     return {std::move(candidates_), best, std::min(steps_[0], steps_[best])};
   }
 
  private:
   void enter(TrainedActor candidate) {
-    TrainingLoop loop(context_, plant_, candidate.actor, kStepsPerRate);
+    TrainingLoop loop(context_, plant_, candidate.actor, {kStepsPerRate});
     loop.calibrate(candidate.actor, starts_);
     candidate.costs = loop.costs(candidate.actor, starts_);
     candidate.excess = candidates_.empty() ? 0 : excess(candidate.costs, candidates_[0].costs);
     candidates_.push_back(std::move(candidate));
     steps_.push_back(loop.step());
+  }
+
+  /// A network is trained to keep the states' limits far from the set point, where no governor can. That has a price,
+  /// so its rival must pay for passing them.
+  Vector priced_costs(const TrainedActor& candidate) const {
+    if (state_limits(problem_).empty()) return candidate.costs;
+    return TrainingLoop(context_, plant_, candidate.actor, {kStepsPerRate, true}).costs(candidate.actor, starts_);
   }
 
   Samples simulated(const Approximation& approximation) const {
@@ -160,14 +173,19 @@ class Trainer {
   }
 
   /// At the degree that was asked for, or else at rising degrees while they pay. A rough fit cannot pay for small
-  /// gains.
+  /// gains. Where the first polynomial is far from the best basins, higher ones would stall too.
   void rollout() {
     double worthwhile = plant_.step > 0 ? kSampledModelGain : kWorthwhileGain;
     if (fit_) worthwhile = std::max(worthwhile, std::pow(fit_->errors.mean(), 2) / 4);
     Vector previous = candidates_[0].costs;
+    bool is_first = true;
     refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile,
            [&](const TrainedActor& stage) {
+             const bool may_switch = is_first && options_.method == "auto" && options_.degree == 0;
+             is_first = false;
              enter(stage);
+             if (may_switch) { const double g = lookahead_gain(context_, plant_, stage.actor, options_.seed); needs_network_ = g > kNetworkGain; if (knob("PROBE", 0) > 0) { fprintf(stderr, "lookahead %g settled %g\n", g, settled_share(candidates_.back().costs)); _Exit(9); } }
+             if (needs_network_) return false;
              const double gain = -excess(candidates_.back().costs, previous);
              previous = candidates_.back().costs;
              return options_.degree > 0 || gain > worthwhile;
@@ -180,6 +198,7 @@ class Trainer {
   const SparseFit* fit_;
   const TrainingOptions& options_;
   Starts starts_;
+  bool needs_network_ = false;
   std::vector<TrainedActor> candidates_;
   std::vector<double> steps_;  // that each was run with
 };
@@ -193,7 +212,7 @@ Selection train_actors(const Context& context, const RegulatedPlant& plant, cons
 
 double integration_step(const Context& context, const RegulatedPlant& plant, std::uint64_t seed) {
   const Expansion lqr = lqr_actor(plant);
-  TrainingLoop loop(context, plant, lqr, kStepsPerRate);
+  TrainingLoop loop(context, plant, lqr, {kStepsPerRate});
   loop.calibrate(lqr, draw_starts(plant, {~seed, 0}, kSiftingStarts));
   return loop.step();
 }
@@ -203,11 +222,12 @@ int degree_of(const TrainedActor& candidate) {
 }
 
 std::string label(const TrainedActor& candidate) {
+  if (candidate.method == "neural") return "neural network";
   return candidate.method == "lqr" ? "LQR" : text("{}, degree {}", candidate.method, degree_of(candidate));
 }
 
 double sample_work(const Problem& problem, const TrainingOptions& options) {
-  if (options.method == "rollout") return 0;
+  if (options.method == "rollout" || options.method == "neural") return 0;
   const auto size = [&](const TermList& given, double otherwise) {
     return given.empty() ? otherwise : static_cast<double>(make_basis(problem, given).size());
   };

@@ -8,8 +8,8 @@
 namespace hjb {
 
 struct TrainingOptions {
-  /// "paper" is Algorithm 1 as printed, "direct" its robust form, and "rollout" the model-based iteration.
-  /// "auto" selects among LQR, direct and rollout.
+  /// "paper" is Algorithm 1 as printed, "direct" its robust form, and "rollout" and "neural" the model-based
+  /// iteration on a polynomial and on a network. "auto" selects among LQR, direct, rollout and, where needed, neural.
   std::string method = "auto";
   int degree = 0;     // the critic's, and one more than the actor's; 0 lets each method choose
   Index samples = 0;  // simulated, when there are no logs; 0 chooses
@@ -34,7 +34,7 @@ Selection train_actors(const Context& context, const RegulatedPlant& plant, cons
 /// The step of Runge-Kutta that is short enough for the regulator's runs.
 double integration_step(const Context& context, const RegulatedPlant& plant, std::uint64_t seed);
 
-/// "LQR", or a method with the degree of its critic, which is one more than its actor's.
+/// "LQR", "neural network", or a method with the degree of its critic, which is one more than its actor's.
 std::string label(const TrainedActor& candidate);
 int degree_of(const TrainedActor& candidate);
 

@@ -11,13 +11,13 @@ namespace hjb {
 
 /// One iteration of a method.
 struct Iterate {
-  Matrix actor;
+  Matrix actor;  // empty for a network
   Vector critic;      // empty for the rollout method
   double change = 0;  // the norm of the step in all weights
 };
 
 struct TrainedActor {
-  std::string method;  // lqr, paper, direct or rollout
+  std::string method;  // lqr, paper, direct, rollout or neural
   Expansion actor;
   std::optional<Expansion> critic;
   std::vector<Iterate> history;

@@ -117,12 +117,10 @@ void add_convergence(Page& page, const Solution& solution) {
   if (shown.critic)
     charts.push_back(weights_chart("Critic weights", shown, short_term_names(problem, shown.critic->basis),
                                    [](const Iterate& iterate) { return iterate.critic; }));
-  for (int j = 0; const Input& input : problem.inputs) {
-    charts.push_back(weights_chart("Actor weights for " + input.name, shown,
+  for (int j = 0; j < problem.input_count() && shown.actor.network.empty(); ++j)
+    charts.push_back(weights_chart("Actor weights for " + problem.inputs[j].name, shown,
                                    short_term_names(problem, shown.actor.basis),
                                    [&](const Iterate& iterate) { return iterate.actor.row(j); }));
-    ++j;
-  }
   page.add_heading(
       "Convergence",
       text("Each method's steps, and the largest weights of {}: {}. In a term, a state stands for its offset from the "
