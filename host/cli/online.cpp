@@ -1,4 +1,5 @@
 // hjb online: the online learner, in simulated episodes or behind standard input and output.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -45,6 +46,29 @@ void print_table(const std::vector<Summary>& runs) {
                         first_few(run.has_critic() ? episode.critic_weights : episode.gain_factors));
 }
 
+/// While it lives, a signal to stop ends standard input, and not the program.
+class StopEndsInput {
+ public:
+  StopEndsInput() {
+    for (auto& [signal, before] : handlers_) before = std::signal(signal, end_input);
+  }
+  ~StopEndsInput() {
+    for (const auto& [signal, before] : handlers_) std::signal(signal, before);
+  }
+  StopEndsInput(const StopEndsInput&) = delete;
+  StopEndsInput& operator=(const StopEndsInput&) = delete;
+
+ private:
+  // Merely closing it would hand its number to the next file that is opened, for a second signal to close.
+  static void end_input(int /*signal*/) {
+    const int empty = open("/dev/null", O_RDONLY);
+    dup2(empty, STDIN_FILENO);
+    close(empty);
+  }
+
+  std::array<std::pair<int, void (*)(int)>, 3> handlers_{{{SIGINT, nullptr}, {SIGTERM, nullptr}, {SIGHUP, nullptr}}};
+};
+
 class Online : public Command {
   std::vector<Option> options() override {
     return {
@@ -72,12 +96,7 @@ class Online : public Command {
     const Problem problem = load_problem(problem_path_);
     const std::vector<Method> methods =
         compare_ ? comparable_methods(problem) : std::vector{method_named(method_.empty() ? "auto" : method_)};
-    std::vector<Path> outputs(methods.size());
-    std::ranges::transform(methods, outputs.begin(), [&](Method method) { return trace_path(method); });
-    outputs.insert(outputs.end(), {report_path_, policy_path_});
-    check_outputs(outputs, {resume_path_});
-    outputs.emplace_back(save_path_);
-    check_outputs(outputs, {problem_path_, warm_start_path_});
+    check_files(methods);
     episodes_.start = to_vector(start_);
     std::ranges::transform(setpoints_, std::back_inserter(episodes_.setpoints), parse_change);
     std::ranges::transform(loads_, std::back_inserter(episodes_.loads), parse_change);
@@ -105,6 +124,16 @@ class Online : public Command {
            "a saved learner keeps its warm start: leave out --warm-start");
   }
 
+  /// Only --save may replace an input, and only the learner that was resumed.
+  void check_files(const std::vector<Method>& methods) const {
+    std::vector<Path> outputs(methods.size());
+    std::ranges::transform(methods, outputs.begin(), [&](Method method) { return trace_path(method); });
+    outputs.insert(outputs.end(), {report_path_, policy_path_});
+    check_outputs(outputs, {resume_path_});
+    outputs.emplace_back(save_path_);
+    check_outputs(outputs, {problem_path_, warm_start_path_});
+  }
+
   Path trace_path(Method method) const {
     Path path = trace_path_;
     if (compare_ && !path.empty())
@@ -113,10 +142,11 @@ class Online : public Command {
   }
 
   Learner make_learner(const Problem& problem, Method method) const {
-    if (resume_path_.empty())
-      return Learner(problem,
-                     {method, warm_start_path_.empty() ? std::nullopt : std::optional(load_policy(warm_start_path_)),
-                      episodes_.start});
+    if (resume_path_.empty()) {
+      LearnerOptions options{.method = method, .start = episodes_.start};
+      if (!warm_start_path_.empty()) options.warm_start = load_policy(warm_start_path_);
+      return Learner(problem, options);
+    }
     Learner learner = Learner::resume(problem, resume_path_);
     if (!method_.empty() && learner.method() != method)
       throw InputError(
@@ -127,9 +157,12 @@ class Online : public Command {
   /// A signal to stop, or a reader that goes away, ends the stream like the end of its input, so the learner is saved.
   void serve_stream(Learner learner) const {
     std::signal(SIGPIPE, SIG_IGN);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { close(STDIN_FILENO); });
-    serve(learner, std::cin, std::cout, warn);
-    if (!save_path_.empty()) learner.save(save_path_);
+    if (isatty(STDERR_FILENO)) warn(text("every {:g} s, send {}", learner.period(), expected_line(learner)));
+    {
+      const StopEndsInput guard;
+      serve(learner, std::cin, std::cout, warn);
+      if (!save_path_.empty()) learner.save(save_path_);
+    }
     write_policy(learner, Experience::rig);
   }
 
@@ -141,23 +174,24 @@ class Online : public Command {
   }
 
   void simulate(const Problem& problem, const std::vector<Method>& methods) const {
+    std::vector<Learner> learners;  // all first, so that nothing is written if a method does not suit the problem
+    learners.reserve(methods.size());
+    for (const Method method : methods) learners.push_back(make_learner(problem, method));
     std::vector<Summary> runs;
-    std::optional<Learner> last;
-    for (const Method method : methods) {
-      Learner& learner = last.emplace(make_learner(problem, method));
+    for (Learner& learner : learners) {
       const Summary& run = runs.emplace_back(run_episodes(learner, episodes_));
       if (!save_path_.empty() && !run.diverged()) learner.save(save_path_);
-      if (!trace_path_.empty()) write_trace(trace_path(method), run);
+      if (!trace_path_.empty()) write_trace(trace_path(run.method), run);
     }
     print(runs);
     if (!report_path_.empty())
-      write_file(report_path_, report_html(last->problem(), runs, Path(problem_path_).filename().string()));
+      write_file(report_path_, report_html(learners.back().problem(), runs, Path(problem_path_).filename().string()));
     if (std::ranges::any_of(runs, &Summary::diverged))
       throw Refusal(
           text("the closed loop diverged{}. The default method, --warm-start, a nearer initial state or a shorter "
                "online.step may hold it",
                save_path_.empty() ? "" : ", so the learner was not saved"));
-    write_policy(*last, Experience::simulation);
+    write_policy(learners.back(), Experience::simulation);
   }
 
   void print(const std::vector<Summary>& runs) const {

@@ -116,6 +116,23 @@ TEST_F(Online, WhatWasLearnedIsCheckedAndExported) {
   EXPECT_THAT(read("controller.h"), HasSubstr("Learned in 40000 steps online"));
 }
 
+/// The oven's power has no offset, so an element that is 0.05 / 0.035 times as strong needs so much less of it.
+TEST_F(Online, ARigsCorrectedPolicyRestsAsThePlantDoes) {
+  const Path logged = source_file("tests/core/policy_format_2.json");
+  const std::string learn = text("hjb online stronger.toml --warm-start {} ", logged.string());
+  const Json policy = json_of(text(R"(
+    set -e
+    sed 's/0.035\*power/0.05*power/' $DATA/heater.toml >stronger.toml
+    {} --setpoint temperature=100@400,temperature=70@800 --policy policy.json >&2
+    cat policy.json)",
+                                   learn));
+  const double trim = parse_json(read_file(logged, 1 << 20))["problem"]["input"][0]["trim"];
+  EXPECT_NEAR(policy["problem"]["input"][0]["trim"], trim * 0.035 / 0.05, 1);
+
+  EXPECT_EQ(shell(learn + "--x0=60,70 --compare -o trace.csv").status, 2);
+  EXPECT_FALSE(std::filesystem::exists(*this / "trace-auto.csv"));
+}
+
 TEST_F(Online, APolicyThatFailsIsNotWritten) {
   const Outcome outcome = shell("echo 0.1 0 | hjb online $DATA/pendulum.toml --stream --policy policy.json");
   EXPECT_EQ(outcome.status, 3);

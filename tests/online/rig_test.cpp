@@ -1,5 +1,6 @@
 // A rig's policy under the learner, against a rig in plain arithmetic.
 #include "support/rig.hpp"
+#include "hjb/control/actor.hpp"
 #include "hjb/control/controller.hpp"
 #include "hjb/online/learned_policy.hpp"
 #include "hjb/solve.hpp"
@@ -70,6 +71,17 @@ TEST_P(ChangedGain, IsLearnedAndCorrectedInThePolicy) {
 }
 
 INSTANTIATE_TEST_SUITE_P(WeakerOrStronger, ChangedGain, ::testing::Values(0.5, 3.0));
+
+TEST(RigPolicy, DividesANetworksOutputByTheFactorToo) {
+  Policy policy = rig_policy();
+  const Index factors = std::ssize(policy.actor.basis.factors);
+  policy.actor.network = {Matrix::Identity(factors, factors),
+                          {Matrix::Constant(3, factors + 1, 0.3), Matrix::Constant(1, 4, -0.2)}};
+  const Plant plant = plant_of(policy);
+  const Symbols names = actor_symbols(plant.problem, constants(Vector(plant.rest.array() + 2)), nominal_rest(plant));
+  const Policy corrected = with_gains(policy, numbers({2}), plant.problem.trim());
+  EXPECT_NEAR(corrected.actor(names)[0].value(), policy.actor(names)[0].value() / 2, 1e-12);
+}
 
 TEST(RigPolicy, ResumesExactlyAndKeepsItsLimits) {
   Rig rig = two_lags(kDeadRows);

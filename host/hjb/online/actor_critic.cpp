@@ -30,7 +30,7 @@ Vector warm_values(const Task& task) {
 }  // namespace
 
 ActorCritic::ActorCritic(const Problem& problem, Method method, const std::optional<Policy>& warm_start,
-                         const Vector& initial_state)
+                         const Vector& initial_state, const Progress& progress)
     : method_(method),
       task_(make_task(problem, method, warm_start, initial_state)),
       model_(task_),
@@ -42,17 +42,17 @@ ActorCritic::ActorCritic(const Problem& problem, Method method, const std::optio
       next_(task_.origin) {
   x_ = reading_ = slope_ = drift_ = task_.setpoint;
   d_ = probe_ = target_ = u_ = Vector::Zero(task_.trim.size());
-  weights_ = first_weights();
+  weights_ = first_weights(progress);
   set_limits();
 }
 
-Vector ActorCritic::first_weights() {
+Vector ActorCritic::first_weights(const Progress& progress) {
   Vector given = to_vector(task_.problem.online.initial_weights);
   if (given.size() > 0 && given.size() != task_.critic_basis.size())
     throw InputError(text("online.initial_weights: the critic has {} terms, but there are {} weights",
                           task_.critic_basis.size(), given.size()));
   if (task_.warm_start && method_ != Method::optimum) given = fit_weights(task_, warm_values(task_));
-  if (method_ == Method::automatic) return critic_.start(task_, model_, given);
+  if (method_ == Method::automatic) return critic_.start(task_, model_, given, progress);
   return given.size() > 0 ? given : paper_weights(task_);
 }
 
@@ -125,7 +125,8 @@ void ActorCritic::learn() {
 /// be only the model's error. A warm start has a model that was checked.
 double ActorCritic::discount() const { return task_.warm_start ? 0 : kDiscount * model_.uncertainty(); }
 
-/// A state limit c(x) <= 0 becomes the barrier dc/dt + rate (c + margin) <= 0, which is affine in the input.
+/// A state limit c(x) <= 0 becomes the barrier dc/dt + rate (c + margin) <= 0. That is affine in the input,
+/// since dc/dt = grad c' (f + g d).
 void ActorCritic::set_limits() {
   if (task_.limits.empty()) return;
   limits_ = last_.limits;
@@ -135,7 +136,8 @@ void ActorCritic::set_limits() {
   for (Index row = task_.limits_up_to(LimitKind::input); const auto& slope : last_.limit_slopes.colwise()) {
     const double margin = (kBarrierMargin + 3 * model_.noise()) * slope.cwiseProduct(task_.scales).norm();
     limits_.values[row] = slope.dot(drift_) + rate * (limits_.values[row] + margin);
-    limits_.normals.col(row++) = model_.gain_factors().cwiseProduct(last_.gain.transpose().lazyProduct(slope));
+    limits_.normals.col(row) = model_.gain_factors().cwiseProduct(last_.gain.transpose().lazyProduct(slope));
+    ++row;
   }
 }
 

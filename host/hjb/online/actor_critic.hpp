@@ -11,7 +11,7 @@ class ActorCritic {
  public:
   /// `initial_state` may be empty. Throws InputError if the problem does not suit the learner.
   ActorCritic(const Problem& problem, Method method, const std::optional<Policy>& warm_start,
-              const Vector& initial_state);
+              const Vector& initial_state, const Progress& progress);
 
   /// As Learner::step, which checks the sizes. Allocates nothing.
   std::span<const double> step(std::span<const double> x, std::span<const double> applied, Limits limits);
@@ -60,7 +60,7 @@ class ActorCritic {
 
  private:
   bool follows_paper() const { return method_ == Method::paper || method_ == Method::td; }
-  Vector first_weights();
+  Vector first_weights(const Progress& progress);
   void learn();
   double discount() const;
   void set_limits();

@@ -7,6 +7,7 @@
 #include "hjb/design/regulator.hpp"
 #include "hjb/online/formula_text.hpp"
 #include "hjb/system/rest.hpp"
+#include "hjb/system/simulator.hpp"
 
 namespace hjb::online {
 namespace {
@@ -15,6 +16,12 @@ void require_same_limits(const Problem& problem, const Problem& own) {
   if (!std::ranges::equal(state_limits(problem), state_limits(own), {}, &Limit::formula, &Limit::formula) ||
       !std::ranges::equal(problem.inputs, own.inputs, {}, &Input::rate_limit, &Input::rate_limit))
     throw InputError("the policy was solved for other limits, rate limits or constraints: solve again");
+}
+
+/// Divides each of an actor's outputs by its factor. Both the weighted sums and a network's last layer are linear.
+void divide_outputs(Expansion& actor, const Vector& factors) {
+  actor.weights = factors.cwiseInverse().asDiagonal() * actor.weights;
+  if (!actor.network.empty()) actor.network.layers.back().array().colwise() /= factors.array();
 }
 
 }  // namespace
@@ -38,7 +45,7 @@ Policy with_gains(Policy policy, const Vector& factors, const Vector& trims) {
 
   // A governor's response takes (x, v) to (x, u), and both v and u are divided by the factors.
   const auto correct = [&](Expansion& actor, Governor& governor) {
-    actor.weights = factors.cwiseInverse().asDiagonal() * actor.weights;
+    divide_outputs(actor, factors);
     for (Matrix& response : governor.responses) {
       response.rightCols(factors.size()) *= factors.asDiagonal();
       response.bottomRows(factors.size()).array().colwise() /= factors.array();
@@ -61,7 +68,9 @@ AdaptivePolicy::AdaptivePolicy(const Problem& problem, Policy policy)
       trims_(plant_.problem.trim()),
       readings_(plant_.rest.head(plant_.visible)),
       setpoints_(problem_.setpoint()(problem_.tracked())),
-      u_(trims_) {
+      u_(trims_),
+      present_rest_{0, setpoints_, trims_, problem_.nominal_disturbances()},
+      last_rest_(present_rest_) {
   require_same_limits(problem_, warm_start_.problem);
   problem_.online.step = warm_start_.period;
   rebuild();
@@ -81,7 +90,8 @@ std::span<const double> AdaptivePolicy::step(std::span<const double> readings, s
   ++steps_;
   for (Index j = 0; j < std::ssize(applied); ++j)
     if (std::isfinite(applied[j])) u_[j] = applied[j];
-  note(readings, setpoints);
+  keep_finite(readings, setpoints);
+  watch_rest(readings.subspan(plant_.visible));
   learn(readings);
 
   auto next = std::ranges::copy(memory_, arguments_.begin()).out;
@@ -94,15 +104,36 @@ std::span<const double> AdaptivePolicy::step(std::span<const double> readings, s
   return as_span(u_);
 }
 
-void AdaptivePolicy::note(std::span<const double> readings, std::span<const double> setpoints) {
-  for (Index k = 0; k < std::ssize(setpoints); ++k)
-    if (std::isfinite(setpoints[k])) setpoints_[k] = setpoints[k];
+void AdaptivePolicy::keep_finite(std::span<const double> readings, std::span<const double> setpoints) {
+  for (Index k = 0; k < std::ssize(setpoints); ++k) {
+    const Range track = *plant_.problem.states[held_[k]].track;
+    if (std::isfinite(setpoints[k])) setpoints_[k] = std::clamp(setpoints[k], track.low, track.high);
+  }
   status_ = StepStatus::bad_state;
   for (const int i : plant_.sensors) {
     if (!std::isfinite(readings[i])) continue;
     readings_[i] = readings[i];
     status_ = StepStatus::ok;
   }
+}
+
+void AdaptivePolicy::watch_rest(std::span<const double> disturbances) {
+  if (status_ != StepStatus::ok) return;
+  Stretch& rest = present_rest_;
+  if (!is_settled(distance(), noise()) || rest.setpoints != setpoints_) {
+    rest.steps = 0;
+    rest.setpoints = setpoints_;
+    return;
+  }
+  ++rest.steps;
+  const double share = 1 / static_cast<double>(std::min(rest.steps, gains_.settling_steps()));
+  rest.inputs += share * (u_ - rest.inputs);
+  for (Index k = 0; k < rest.disturbances.size(); ++k) {
+    const Disturbance& disturbance = problem_.disturbances[k];
+    if (is_plausible(disturbances[k], disturbance.nominal(), disturbance.range->width() / 2).is(1))
+      rest.disturbances[k] += share * (disturbances[k] - rest.disturbances[k]);
+  }
+  if (rest.steps >= gains_.settling_steps()) last_rest_ = rest;
 }
 
 // The controller's estimate of the loads has taken up the error of the old factors. So that it stays right, and the
@@ -112,16 +143,32 @@ void AdaptivePolicy::learn(std::span<const double> readings) {
   if (!gains_.observe(readings, u_)) return;
   for (Index j = 0; j < u_.size(); ++j)
     trims_[j] = inside_limits(plant_.problem.inputs[j], u_[j] - effects_[j] / gains_.factors()[j]).value();
+  last_rest_.steps = 0;  // it may be from before the plant changed
   rebuild();
 }
 
 std::span<const double> AdaptivePolicy::restart() {
   gains_.restart();
   std::ranges::fill(memory_, 0);
+  present_rest_.steps = 0;
   return as_span(u_);
 }
 
-Policy AdaptivePolicy::policy() const { return with_gains(warm_start_, gains_.factors(), plant_.problem.trim()); }
+// The plant rested under the input u where the warm start's model needs m. The corrected model does so too if
+// old trim + factor (u - trim) = m. Otherwise each new start of the controller would have to find the gap as a load.
+Vector AdaptivePolicy::learned_trims() const {
+  Vector trims = plant_.problem.trim();
+  if (last_rest_.steps == 0) return trims;
+  const Vector modelled = RestSolver(plant_).find(last_rest_.setpoints, last_rest_.disturbances).u;
+  for (Index j = 0; j < trims.size(); ++j) {
+    const double factor = gains_.factors()[j];
+    const double trim = last_rest_.inputs[j] - (modelled[j] - trims[j]) / factor;
+    if (factor != 1 && std::isfinite(trim)) trims[j] = inside_limits(plant_.problem.inputs[j], trim).value();
+  }
+  return trims;
+}
+
+Policy AdaptivePolicy::policy() const { return with_gains(warm_start_, gains_.factors(), learned_trims()); }
 
 double AdaptivePolicy::settling_time() const {
   constexpr double kTimeConstants = 4, kMostSteps = 20'000;
@@ -134,10 +181,10 @@ double AdaptivePolicy::settling_time() const {
 double AdaptivePolicy::distance() const {
   double farthest = 0;
   for (Index k = 0; const int i : held_) {
-    State state = plant_.problem.states[i];
-    const double scale = state.box();
-    state.setpoint = state.track ? std::clamp(setpoints_[k++], state.track->low, state.track->high) : plant_.rest[i];
-    farthest = std::max(farthest, std::abs(deviation(state, readings_[i]).value()) / scale);
+    const State& state = plant_.problem.states[i];
+    const double wanted = state.track ? setpoints_[k++] : plant_.rest[i];
+    const double error = deviation({.setpoint = wanted, .angle = state.angle}, readings_[i]).value();
+    farthest = std::max(farthest, std::abs(error) / state.box());
   }
   return farthest;
 }

@@ -24,7 +24,8 @@ class AdaptivePolicy {
   /// Starts the estimate afresh at the next step, and holds the input until then.
   std::span<const double> restart();
 
-  /// The warm start, corrected about its trims.
+  /// The warm start, corrected. Where a factor has changed and the plant has rested since, the input's trim moves too,
+  /// so that the corrected model rests as the plant did.
   Policy policy() const;
 
   const Problem& problem() const { return problem_; }
@@ -47,13 +48,31 @@ class AdaptivePolicy {
     key("readings", readings_);
     key("setpoints", setpoints_);
     key("inputs", u_);
+    key("present_rest", present_rest_);
+    key("last_rest", last_rest_);
   }
   /// Makes the controller's program for the present factors. Call it after `keys` has read them.
   void rebuild();
 
  private:
+  /// A stretch of steps in which the plant stayed settled at one set of set points.
+  struct Stretch {
+    Index steps = 0;
+    Vector setpoints;
+    Vector inputs, disturbances;  // their recent means
+
+    void keys(auto& key) {
+      key("steps", steps);
+      key("setpoints", setpoints);
+      key("inputs", inputs);
+      key("disturbances", disturbances);
+    }
+  };
+
+  void keep_finite(std::span<const double> readings, std::span<const double> setpoints);
+  void watch_rest(std::span<const double> disturbances);
   void learn(std::span<const double> readings);
-  void note(std::span<const double> readings, std::span<const double> setpoints);
+  Vector learned_trims() const;
 
   Problem problem_;
   Policy warm_start_;
@@ -67,8 +86,10 @@ class AdaptivePolicy {
   GainEstimator gains_;
   Vector trims_;
   std::vector<double> memory_;   // the controller's; NaN stands for a lost reading
-  Vector readings_, setpoints_;  // the last finite ones
+  Vector readings_, setpoints_;  // the last finite ones; the set points are within their `track`
   Vector u_;
+  Stretch present_rest_;
+  Stretch last_rest_;  // the latest since the factors changed that outlasted the estimator's transient, if any
   StepStatus status_ = StepStatus::ok;
 };
 

@@ -24,8 +24,7 @@ struct Episode {
   double cost = 0;
   double worst_violation = 0;  // of any range or constraint
   Index violating_steps = 0, infeasible_steps = 0;
-  bool settled =
-      false;  // as for `simulate`: it ended within 1% of the ranges of its point of rest, or within the noise
+  bool settled = false;   // as for `simulate`: it ended within 1% of the ranges of its point of rest, or the noise
   bool diverged = false;  // it ran away, or ended half as far again as both the ranges and its initial state
   double duration = 0;    // in seconds; shorter than asked if it ran away
   Vector final_state, critic_weights, gain_factors;

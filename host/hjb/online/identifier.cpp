@@ -108,8 +108,8 @@ bool Identifier::observe(const Point& from, const Point& to, const Vector& d, co
 /// Fills `latest_` by the trapezoid rule.
 void Identifier::measure(const Point& from, const Point& to, const Vector& d, const Vector& probe) {
   for (Index i = 0; i < scales_.size(); ++i) {
-    const double scale = 1 / scales_[i],
-                 known = from.known_drift[i] + to.known_drift[i] + from.friction[i] + to.friction[i];
+    const double scale = 1 / scales_[i];
+    const double known = from.known_drift[i] + to.known_drift[i] + from.friction[i] + to.friction[i];
     latest_.moved[i] = scale * (to.offset[i] - from.offset[i]);
     latest_.rate[i] = latest_.moved[i] / step_ - scale * known / 2;
     for (Index j = 0; j < d.size(); ++j) {
@@ -129,7 +129,10 @@ bool Identifier::track_noise() {
   error_ = latest_.rate - latest_.pushes.lazyProduct(gain_factors_);
   const double variance = step_ * step_ * (error_ - slope_).squaredNorm() / (6 * scales_.size());
   slope_ = error_;
-  if (!std::exchange(has_slope_, true)) return true;
+  if (!has_slope_) {
+    has_slope_ = true;
+    return true;
+  }
   const double most = 36 * noise_variance_ + kAtRest * kAtRest;
   noise_samples_ = std::min(noise_samples_ + 1, kNoiseMemory);
   noise_variance_ += (std::min(most, variance) - noise_variance_) / noise_samples_;
@@ -163,7 +166,7 @@ void Identifier::find_error(const Window& window, Vector& error) const {
 
 /// The error of the drift changes little from one window to the next, while the dither changes sign. So the part of
 /// the error's change that follows the dither's is an error of gain. A factor moves only once such errors agree in
-/// sign.
+/// sign. The step is the least-squares one along the dither's change, shrunk by the variance of the error's change.
 void Identifier::update_gains() {
   find_error(last_window_, last_error_);
   const double shortest = step_ * std::min(window_.steps, last_window_.steps);
@@ -184,6 +187,12 @@ void Identifier::update_gains() {
   find_error(window_, error_);
 }
 
+// Recursive least squares, in its information form. A window with the terms t and the error e has the weight w, the
+// inverse of that error's variance. With s the share that is forgotten,
+//
+//   information <- (1 - s) information + s kPrior I + w t t',   weights += information^-1 w t e'.
+//
+// The error that is left after this step is e (1 - t' information^-1 w t), and `misfit_` follows its product with w e.
 void Identifier::update_drift() {
   const Vector& terms = window_.terms;
   const double time = pace_ * step_ * window_.steps;
@@ -250,9 +259,9 @@ void Identifier::smooth_drift(const Point& at, Vector& drift) const {
 
 void Identifier::present_drift(const Point& at, Vector& drift) const {
   smooth_drift(at, drift);
-  drift += at.friction + scales_.cwiseProduct(offset_term(at.offset.cwiseQuotient(scales_).norm()) *
-                                                  weights_.row(term_scales_.size()).transpose() +
-                                              recent_error_);
+  const double term = offset_term(at.offset.cwiseQuotient(scales_).norm());
+  const auto b = weights_.row(term_scales_.size()).transpose();
+  drift += at.friction + scales_.cwiseProduct(term * b + recent_error_);
 }
 
 // The inverse of the information is the covariance of each column of the weights, which at first is 1 / kPrior.
@@ -260,8 +269,10 @@ Index Identifier::least_known_term() const {
   constexpr double kKnown = 0.01;  // of that first variance
   const std::optional<Matrix> covariance =
       solve_definite(information_, Matrix::Identity(information_.rows(), information_.cols()));
+  if (!covariance) return 0;
   Index term = 0;
-  return covariance && covariance->diagonal().head(scales_.size()).maxCoeff(&term) < kKnown / kPrior ? -1 : term;
+  const double largest = covariance->diagonal().head(scales_.size()).maxCoeff(&term);
+  return largest < kKnown / kPrior ? -1 : term;
 }
 
 Matrix Identifier::drift_weights() const {

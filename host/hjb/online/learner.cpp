@@ -19,15 +19,16 @@ std::string need_for_estimator(const Policy& policy) {
   return need_for_memory(policy.problem);
 }
 
-bool states_step(const Problem& problem) { return problem.online.step != OnlineSettings().step; }
-
-bool adapts_policy(const Problem& problem, const Policy& policy, Method method) {
+/// Whether to run the policy whole, as an AdaptivePolicy: if it needs its estimator, or `online.step` is set to its
+/// period. Throws InputError if it must be, and the method or the step rules that out.
+bool runs_policy_whole(const Problem& problem, const Policy& policy, Method method) {
   const std::string need = need_for_estimator(policy);
+  const bool is_step_set = problem.online.step != OnlineSettings().step;
   const bool is_at_period = std::abs(problem.online.step - policy.period) < 1e-3 * policy.period;
-  if (need.empty()) return policy.estimator && method == Method::automatic && states_step(problem) && is_at_period;
+  if (need.empty()) return policy.estimator && method == Method::automatic && is_step_set && is_at_period;
   if (method != Method::automatic)
     throw InputError(text("the method '{}' needs every state, but {}: use the default method", name_of(method), need));
-  if (states_step(problem) && !is_at_period)
+  if (is_step_set && !is_at_period)
     throw InputError(text("online.step is {:g} s, but {}, so it must run at its period of {:g} s: leave out the step",
                           problem.online.step, need, policy.period));
   return true;
@@ -38,12 +39,12 @@ std::variant<ActorCritic, AdaptivePolicy> choose_law(const Problem& problem, con
   if (const std::optional<Policy>& policy = options.warm_start) {
     require_same_plant(problem, *policy);
     if (!policy->rejection.empty()) throw Refusal(text("the warm start failed its checks: {}", policy->rejection));
-    if (adapts_policy(problem, *policy, options.method)) return AdaptivePolicy(problem, *policy);
+    if (runs_policy_whole(problem, *policy, options.method)) return AdaptivePolicy(problem, *policy);
   }
   if (const std::string need = need_for_memory(problem); !need.empty())
     throw InputError(
         text("{}, so the learner needs an estimator: solve this problem, and give --warm-start its policy", need));
-  return ActorCritic(problem, options.method, options.warm_start, options.start);
+  return ActorCritic(problem, options.method, options.warm_start, options.start, options.progress);
 }
 
 }  // namespace

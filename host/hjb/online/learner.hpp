@@ -18,6 +18,7 @@ struct LearnerOptions {
   Method method = Method::automatic;
   std::optional<Policy> warm_start;  // gives the first controller and model
   Vector start;                      // optional: a typical initial state, which sizes any absent range
+  Progress progress{};               // of the critic's first sweeps, which take seconds if it has hundreds of terms
 };
 
 /// Throws InputError unless `x` is a finite number for each state.
@@ -43,8 +44,9 @@ class Learner {
   void save(const Path& path) const;
   /// A learner that continues exactly as the saved one would have. `problem` must have the same states, inputs, set
   /// point, step, bases and limits; its plant and cost may differ. Throws InputError. `source` names the text.
-  static Learner from_state_text(const Problem& problem, std::string_view content, std::string_view source = "state");
-  static Learner resume(const Problem& problem, const Path& path);
+  static Learner from_state_text(const Problem& problem, std::string_view content, std::string_view source = "state",
+                                 const Progress& progress = {});
+  static Learner resume(const Problem& problem, const Path& path, const Progress& progress = {});
 
   /// Exactly one of these is not null.
   const ActorCritic* actor_critic() const { return std::get_if<ActorCritic>(&law_); }

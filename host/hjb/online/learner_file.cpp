@@ -90,7 +90,7 @@ bool has_blown_up(const ActorCritic& law) {
 }
 
 /// A learner like the saved one, before it had learned anything.
-Learner untrained(Problem problem, const Json& json) {
+Learner untrained(Problem problem, const Json& json, const Progress& progress) {
   if (!json.is_object() || json.value("format", "") != kKind) throw InputError("it is not a saved online learner");
   if (const int version = json.at("version"); version != kFormat)
     throw InputError(text("it has format version {}, and this hjb reads version {}", version, kFormat));
@@ -100,7 +100,7 @@ Learner untrained(Problem problem, const Json& json) {
   for (Index i = 0; i < ranges.rows(); ++i)
     problem.states[i].range = problem.states[i].range.value_or(Range{ranges(i, 0), ranges(i, 1)});
 
-  LearnerOptions options{method_named(json.at("method").get<std::string>())};
+  LearnerOptions options{.method = method_named(json.at("method").get<std::string>()), .progress = progress};
   if (json.contains("warm_start")) options.warm_start = parse_policy(json["warm_start"].dump(), "its warm start");
   Learner learner(problem, options);
   const Json present = identity(learner);
@@ -122,10 +122,11 @@ std::string Learner::state_text() const {
 
 void Learner::save(const Path& path) const { write_file(path, state_text()); }
 
-Learner Learner::from_state_text(const Problem& problem, std::string_view content, std::string_view source) {
+Learner Learner::from_state_text(const Problem& problem, std::string_view content, std::string_view source,
+                                 const Progress& progress) {
   try {
     const Json json = parse_json(content);
-    Learner learner = untrained(problem, json);
+    Learner learner = untrained(problem, json, progress);
     const auto read = [&](auto& law) {
       Reader{json}("learned", law);
       law.rebuild();
@@ -139,8 +140,8 @@ Learner Learner::from_state_text(const Problem& problem, std::string_view conten
   }
 }
 
-Learner Learner::resume(const Problem& problem, const Path& path) {
-  return from_state_text(problem, read_file(path, 2 * limits::kPolicyBytes), path.string());
+Learner Learner::resume(const Problem& problem, const Path& path, const Progress& progress) {
+  return from_state_text(problem, read_file(path, 2 * limits::kPolicyBytes), path.string(), progress);
 }
 
 }  // namespace hjb::online

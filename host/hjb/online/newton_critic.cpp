@@ -13,8 +13,8 @@ constexpr double kLeastDescent = 0.1;                    // of V, times Q
 constexpr double kFairMisfit = 0.2;                      // a sample with this relative Bellman error counts half
 constexpr double kStuck = 0.01;  // the share of a step that is no progress, even at the most caution
 constexpr size_t kFirstSweeps = 60;
-constexpr double kLargestValue =
-    1e12;  // times the cost over the damping: V has no bound if the model is beyond control
+// Times the cost over the damping: V has no bound if the model is beyond control.
+constexpr double kLargestValue = 1e12;
 
 Vector squared_distances(const Task& task) {
   return Vector::NullaryExpr(std::ssize(task.samples),
@@ -61,7 +61,7 @@ NewtonCritic::NewtonCritic(const Task& task)
   target_ = d_ = Vector::Zero(task.trim.size());
 }
 
-Vector NewtonCritic::start(const Task& task, const Identifier& model, const Vector& weights) {
+Vector NewtonCritic::start(const Task& task, const Identifier& model, const Vector& weights, const Progress& progress) {
   const Vector distances = squared_distances(task);
   double cost = 0;
   for (const Point& sample : task.samples) cost += sample.cost;
@@ -74,7 +74,11 @@ Vector NewtonCritic::start(const Task& task, const Identifier& model, const Vect
   const bool is_usable = weights.size() > 0 && is_positive(weights);
   Vector result = is_usable ? weights : bowl_;
   const auto has_all_terms = [&] { return in_use_.minCoeff() > 0; };
-  while (visited_ < (has_all_terms() ? 1 : 2) * kFirstSweeps * task.samples.size()) advance(task, model, 0, result);
+  const auto visits = [&] { return (has_all_terms() ? 1 : 2) * kFirstSweeps * task.samples.size(); };
+  while (visited_ < visits()) {
+    progress.fraction(static_cast<double>(visited_) / static_cast<double>(visits()));
+    advance(task, model, 0, result);
+  }
   return is_usable && has_all_terms() ? weights : result;
 }
 
@@ -113,6 +117,9 @@ void NewtonCritic::visit(const Task& task, const Identifier& model, double disco
 
 /// The best input within the limits. Where that cannot make V fall, the Bellman equality has no solution and V would
 /// grow for ever; there the limits are relaxed, on this model only, just enough that it falls.
+///
+/// The greedy input is target = -R^-1 g' grad V / 2, so an input d lowers dV/dt by 2 target' R d. That is linear in d,
+/// so what is lacking, over what the whole way to the target would add, is the share of that way to go.
 void NewtonCritic::choose_input(const Task& task, const Point& at, double discounted) {
   d_ = target_;
   if (task.limits.empty()) return;
@@ -128,7 +135,8 @@ void NewtonCritic::choose_input(const Task& task, const Point& at, double discou
 
 void NewtonCritic::finish_sweep(Vector& weights) {
   // With a damping below V's growth, the equation would be that of an unstable policy.
-  const double settling = total_cost_ / total_value_, growth = std::min(growth_, kMostGrowth * settling);
+  const double settling = total_cost_ / total_value_;
+  const double growth = std::min(growth_, kMostGrowth * settling);
   if (damping_ >= growth && solve_for_change()) {
     const double share = safe_share(weights);
     weights += share * moment_;
@@ -168,16 +176,22 @@ bool NewtonCritic::solve_for_change() {
 double NewtonCritic::safe_share(const Vector& weights) {
   double share = 1;
   for (const auto& terms : terms_.colwise()) {
-    const double value = terms.dot(weights), change = terms.dot(moment_);
+    const double value = terms.dot(weights);
+    const double change = terms.dot(moment_);
     const double room_above = value < kLargestValue * total_cost_ / damping_ ? 3 * value : 0;
     const double room = change < 0 ? value / 2 : room_above;
     if (share * std::abs(change) > room) share = std::max(0.0, room / std::abs(change));
   }
-  for (int halvings = 0; halvings < 4; ++halvings, share /= 2)
-    if (trial_ = weights + share * moment_; is_bowl(trial_)) return share;
+  for (int halvings = 0; halvings < 4; ++halvings) {
+    trial_ = weights + share * moment_;
+    if (is_bowl(trial_)) return share;
+    share /= 2;
+  }
   return 0;
 }
 
+// With V = z'Hz / 2, the greedy input adds -g R^-1 g' H z / 2 to dz/dt. The rates of that motion are real and of one
+// sign, so their sum, the trace, bounds the fastest.
 double NewtonCritic::loop_rate(const Task& task, const Point& at, const Vector& gain_factors, const Vector& weights) {
   find_hessian(weights);
   double rate = 0;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "hjb/base/progress.hpp"
 #include "hjb/online/identifier.hpp"
 #include "hjb/online/projection.hpp"
 
@@ -20,15 +21,15 @@ Vector fit_weights(const Task& task, const Vector& values);
 
 /// Sweeps the task's samples, a few at each step. At each, the Bellman error of the best input on the identified model
 /// is e = r + dV/dt - discount V. A sweep ends with the least-squares solution of
-/// ((damping + discount) phi - dphi/dt)' change = e: policy
-/// iteration when the damping is 0, and a short step of value iteration, which needs no stable policy, when it is
-/// large.
+/// ((damping + discount) phi - dphi/dt)' change = e. That is an implicit Euler step, of length 1 / damping, along
+/// dV/d(time to go) = e with the input fixed: policy iteration when the damping is 0, and a short step of value
+/// iteration, which needs no stable policy, when it is large.
 class NewtonCritic {
  public:
   explicit NewtonCritic(const Task& task);
 
   /// Weights to start from: `weights` if they make V positive, or else the optimum for the model.
-  Vector start(const Task& task, const Identifier& model, const Vector& weights);
+  Vector start(const Task& task, const Identifier& model, const Vector& weights, const Progress& progress);
 
   /// Visits the next few samples, and changes `weights` if that ends a sweep. Costs are discounted at the rate
   /// `discount`, in 1/s.

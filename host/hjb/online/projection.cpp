@@ -60,10 +60,15 @@ bool Projection::attempt(const Vector& target, const Inequalities& limits, Index
 }
 
 /// Raises a violated row's multiplier until the row holds, releasing each active row whose multiplier reaches 0.
+///
+/// At the optimum d = target - C N m, where C = R^-1 / 2, N has the normals and m the multipliers. So a unit of
+/// multiplier b lowers row a by their coupling K(a, b) = n_a' C n_b. The active rows A stay equalities if their
+/// multipliers fall by shift = K(A, A)^-1 K(A, row), and the row then falls by freedom = K(row, row) - K(row, A) shift.
 bool Projection::activate(Index row, const Inequalities& limits) {
   const double own = coupling(row, row, limits) + give_[row];
   while (true) {
-    double freedom = own, step = kInfinity;
+    double freedom = own;
+    double step = kInfinity;
     Index released = -1;
     for (Index a = 0; a < active_size_; ++a) shift_[a] = coupling(active_[a], row, limits);
     solve_in_place(factor_, active_size_, shift_);

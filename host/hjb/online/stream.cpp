@@ -63,23 +63,23 @@ std::string complaint(const Learner& learner) {
   }
 }
 
-std::string malformed_line(const Learner& learner) {
+}  // namespace
+
+std::string expected_line(const Learner& learner) {
   const Problem& problem = learner.problem();
   std::vector<std::string> readings = problem.state_names();
   for (const Disturbance& disturbance : problem.disturbances) readings.push_back(disturbance.name);
   const Index tracked = std::ssize(problem.tracked());
-  return text("expected {} ({}){}; {}", counted(std::ssize(readings), "number"), join(readings),
-              tracked > 0 ? ", and then perhaps " + counted(tracked, "set point") : "",
-              learner.actor_critic() ? "sent the safe input" : "the estimate runs on");
+  return text("{} ({}){}", counted(std::ssize(readings), "number"), join(readings),
+              tracked > 0 ? ", and then perhaps " + counted(tracked, "set point") : "");
 }
-
-}  // namespace
 
 void serve(Learner& learner, std::istream& in, std::ostream& out, const std::function<void(const std::string&)>& warn) {
   const Problem& problem = learner.problem();
   const size_t readings = problem.states.size() + problem.disturbances.size();
   const std::vector<double> lost(readings, std::nan(""));
-  const std::string malformed = malformed_line(learner);
+  const std::string malformed = text("expected {}; {}", expected_line(learner),
+                                     learner.actor_critic() ? "sent the safe input" : "the estimate runs on");
   std::string buffer(kLongestLine, '\0');
   std::vector<double> numbers(readings + problem.tracked().size());
   Index lines = 0, faults = 0;
@@ -95,10 +95,12 @@ void serve(Learner& learner, std::istream& in, std::ostream& out, const std::fun
     const std::span<const double> given(numbers.data(), read_numbers(*line, numbers));
     const bool is_sound = given.size() == readings || given.size() == numbers.size();
     if (is_sound) separator = line->find(',') == std::string_view::npos ? ' ' : ',';
-    write_numbers(out, is_sound ? learner.step(given.first(readings), given.subspan(readings)) : learner.step(lost),
-                  separator);
-    if (learner.status() != StepStatus::ok && ++faults <= kMostWarnings)
-      warn(text("line {}: {}", lines, is_sound ? complaint(learner) : malformed));
+    const std::span<const double> u =
+        is_sound ? learner.step(given.first(readings), given.subspan(readings)) : learner.step(lost);
+    write_numbers(out, u, separator);
+    if (learner.status() == StepStatus::ok) continue;
+    ++faults;
+    if (faults <= kMostWarnings) warn(text("line {}: {}", lines, is_sound ? complaint(learner) : malformed));
   }
   if (faults > kMostWarnings) warn(text("{} more of the {} lines had such faults", faults - kMostWarnings, lines));
   if (!is_settled(learner.distance(), learner.noise()))

@@ -8,6 +8,9 @@
 
 namespace hjb::online {
 
+/// What a line must hold, in words.
+std::string expected_line(const Learner& learner);
+
 /// Answers each line of `in` with one flushed line of `out`, until either ends. A line is the readings, and then
 /// perhaps the set points, as numbers between commas or spaces; or the word `reset`. Any other counts as a lost
 /// reading. Every input is within the limits.
