@@ -64,7 +64,9 @@ class Function {
 
   void apply(const Numbers& x, const Results& y) {
     constexpr size_t kRowsWorthSimd = 12;
-    const size_t n = program_.inputs, m = program_.width(), rows = x.size() / n;
+    const size_t n = program_.inputs;
+    const size_t m = program_.width();
+    const size_t rows = x.size() / n;
     if (x.ndim() == 0 || x.shape(x.ndim() - 1) != n || y.size() != rows * m)
       throw InputError(text("the last axis must hold the {} states, but its length is {}", n,
                             x.ndim() == 0 ? 1 : x.shape(x.ndim() - 1)));
@@ -266,11 +268,15 @@ void bind_online(nb::module_& module) {
       .def_static(
           "create",
           [](const Problem& problem, const std::string& method, std::optional<Policy> warm_start, const Vector& start) {
-            return SharedLearner(Learner(problem, {method_named(method), std::move(warm_start), start}));
+            const LearnerOptions options{method_named(method), std::move(warm_start), start, interruptible(Py_None)};
+            return without_gil([&] { return SharedLearner(Learner(problem, options)); });
           },
           "problem"_a, "method"_a, "warm_start"_a.none(), "start"_a)
-      .def_static("resume", [](const Problem& problem,
-                               const Path& path) { return SharedLearner(Learner::resume(problem, path)); })
+      .def_static(
+          "resume",
+          [](const Problem& problem, const Path& path) {
+            return without_gil([&] { return SharedLearner(Learner::resume(problem, path, interruptible(Py_None))); });
+          })
       .def("step",
            [](SharedLearner& learner, const Numbers& y, const Numbers& setpoints, const Numbers& applied) {
              return to_vector(learner->step({y.data(), y.size()}, {setpoints.data(), setpoints.size()},

@@ -51,6 +51,14 @@ def test_errors_name_arguments_and_not_options(root, pendulum, policy, log, tmp_
         (lambda: hjb.solve(root / "data/heater.toml", period=0), "`period`"),
         (lambda: policy.export(tmp_path / "law.py", float32=True), "`float32`"),
         (lambda: policy.export(tmp_path / "2.h"), "`name`"),
+        (lambda: hjb.Learner(pendulum, warm_start="policy.json"), "`warm_start` must be a Policy"),
+        (lambda: hjb.check(pendulum, "policy.json"), "`policy` must be a Policy"),
+        (lambda: hjb.Learner(pendulum).run([0.1, 0], 1.5), "`episodes`"),
+        (lambda: hjb.solve(pendulum, seed=-1), "`seed`"),
+        (lambda: hjb.solve(pendulum, threads=2**40), "`threads`"),
+        (lambda: hjb.record(pendulum, noise="some"), "`noise`"),
+        (lambda: hjb.simulate(pendulum, policy, loads={"torque": 1}), "`loads`"),
+        (lambda: policy.controller().step([0, [1]]), "`y`"),
     ]:
         with pytest.raises(hjb.InputError, match=argument) as caught:
             call()

@@ -63,6 +63,20 @@ def test_ctrl_c_stops_a_long_simulation(root, name):
     assert time.thread_time() - before < 6 * tenth  # a whole call would make it 11
 
 
+def test_ctrl_c_stops_the_making_of_a_learner_with_a_wide_critic():
+    """Its first sweeps take seconds."""
+    problem = {
+        "state": [{"name": f"x{i}", "range": [-1, 1], "dynamics": f"u - x{i}"} for i in range(24)],
+        "input": [{"name": "u"}],
+        "cost": {"state": " + ".join(f"x{i}^2" for i in range(24))},
+    }
+    before = time.thread_time()
+    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        hjb.Learner(problem)
+    assert time.thread_time() - before < 1
+
+
 def test_the_modules_import_in_one_direction():
     imports = {}
     for path in Path(hjb.__file__).parent.glob("*.py"):

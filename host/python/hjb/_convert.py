@@ -26,6 +26,7 @@ Path: TypeAlias = str | os.PathLike[str]
 Problem: TypeAlias = Path | Mapping[str, Any]
 Log: TypeAlias = Path | NDArray[Any] | Mapping[str, ArrayLike] | Frame
 Logs: TypeAlias = Log | Iterable[Log]
+Change: TypeAlias = tuple[str, float, float]
 
 
 def to_problem(problem: Problem) -> _core.Problem:
@@ -38,15 +39,41 @@ def title_of(problem: Problem) -> str:
     return "" if isinstance(problem, Mapping) else _printable(os.path.basename(problem))
 
 
-def to_state(x: ArrayLike) -> Array:
-    return np.asarray(x, float).flatten()
+def to_array(values: ArrayLike, name: str) -> Array:
+    """Here and below, `name` is the argument that the value was given for."""
+    try:
+        return np.asarray(values, float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must hold numbers: {error}") from None
 
 
-def to_count(value: float, name: str) -> int:
-    """Lets a count be written as 1e6."""
-    if not float(value).is_integer():
-        raise InputError(f"{name} must be a whole number, not {value}")
+def to_vector(values: ArrayLike, name: str) -> Array:
+    return to_array(values, name).flatten()
+
+
+def to_number(value: float, name: str) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"`{name}` must be a number, not {value!r}") from None
+
+
+def to_count(value: float, name: str, bits: int = 31) -> int:
+    """Lets a count be written as 1e6. The library holds it in so many bits."""
+    if not to_number(value, name).is_integer() or not 0 <= int(value) < 2**bits:
+        raise InputError(f"`{name}` must be a whole number from 0 to 2^{bits} - 1, not {value}")
     return int(value)
+
+
+def to_seed(seed: int) -> int:
+    return to_count(seed, "seed", 64)
+
+
+def to_changes(changes: Iterable[Change], name: str) -> list[Change]:
+    try:
+        return [(str(signal), float(value), float(time)) for signal, value, time in changes]
+    except (TypeError, ValueError):
+        raise InputError(f"`{name}` must be a list of (name, value, time), not {changes!r}") from None
 
 
 def to_sources(logs: Logs | None, problem: _core.Problem) -> "list[_core._Source]":

@@ -8,8 +8,23 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from hjb import _core
-from hjb._convert import Array, Log, Logs, Path, Problem, title_of, to_count, to_problem, to_sources, to_state
-from hjb.policy import Policy, trusted
+from hjb._convert import (
+    Array,
+    Change,
+    Log,
+    Logs,
+    Path,
+    Problem,
+    title_of,
+    to_changes,
+    to_count,
+    to_number,
+    to_problem,
+    to_seed,
+    to_sources,
+    to_vector,
+)
+from hjb.policy import Policy, core_of, trusted
 
 Backend = Literal["auto", "cpu", "cuda"]
 
@@ -34,9 +49,18 @@ def solve(
     of columns, or an array of time, states and inputs. The options are those of `hjb solve`, and `progress=print` shows
     each step. A controller that fails its checks raises `Refusal`, or with `keep_rejected` is returned, marked.
     """
-    core, count = to_problem(problem), to_count(samples or 0, "samples")
+    core = to_problem(problem)
     solution = _core.attempt(
-        core, to_sources(logs, core), method, degree or 0, count, period, seed, backend, threads or 0, progress
+        core,
+        to_sources(logs, core),
+        method,
+        to_count(degree or 0, "degree"),
+        to_count(samples or 0, "samples", 63),
+        None if period is None else to_number(period, "period"),
+        to_seed(seed),
+        backend,
+        _threads(threads),
+        progress,
     )
     return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
 
@@ -54,7 +78,9 @@ def check(
 ) -> Policy:
     """The same controller with a new verdict, from other logs or the declared dynamics. It fails as `solve` does."""
     core = to_problem(problem)
-    solution = _core.check(core, policy._core, to_sources(logs, core), seed, backend, threads or 0, progress)
+    solution = _core.check(
+        core, core_of(policy, "policy"), to_sources(logs, core), to_seed(seed), backend, _threads(threads), progress
+    )
     return trusted(Policy(solution.policy, solution, title_of(problem)), keep_rejected)
 
 
@@ -92,7 +118,7 @@ def fit(
 ) -> Model:
     """Finds only the model, as `hjb fit` does."""
     core = to_problem(problem)
-    return Model(_core.fit(core, to_sources(logs, core), backend, threads or 0, progress), core, title_of(problem))
+    return Model(_core.fit(core, to_sources(logs, core), backend, _threads(threads), progress), core, title_of(problem))
 
 
 def record(
@@ -105,7 +131,14 @@ def record(
     seed: int = 1,
 ) -> dict[str, Array]:
     """Simulates a probing experiment on the declared dynamics, as `hjb record` does, and returns the log's columns."""
-    names, table = _core.record(to_problem(problem), to_count(rows, "rows"), step or 0, noise, probing, seed)
+    names, table = _core.record(
+        to_problem(problem),
+        to_count(rows, "rows", 63),
+        to_number(step or 0, "step"),
+        to_number(noise, "noise"),
+        to_number(probing, "probing"),
+        to_seed(seed),
+    )
     return dict(zip(names, table.T, strict=True))
 
 
@@ -127,8 +160,8 @@ def simulate(
     x0: ArrayLike = (),
     duration: float | None = None,
     *,
-    setpoints: Iterable[tuple[str, float, float]] = (),
-    loads: Iterable[tuple[str, float, float]] = (),
+    setpoints: Iterable[Change] = (),
+    loads: Iterable[Change] = (),
     noise: float = 0,
     seed: int = 1,
 ) -> Simulation:
@@ -138,7 +171,18 @@ def simulate(
     a disturbance's value. `noise` is a share of each state's range.
     """
     cost, settled, table = _core.simulate(
-        to_problem(problem), policy._core, to_state(x0), duration or 0, list(setpoints), list(loads), noise, seed
+        to_problem(problem),
+        core_of(policy, "policy"),
+        to_vector(x0, "x0"),
+        to_number(duration or 0, "duration"),
+        to_changes(setpoints, "setpoints"),
+        to_changes(loads, "loads"),
+        to_number(noise, "noise"),
+        to_seed(seed),
     )
     first_input = 1 + len(policy.states)
     return Simulation(cost, settled, table[:, 0], table[:, 1:first_input], table[:, first_input:-1], table[:, -1])
+
+
+def _threads(threads: int | None) -> int:
+    return to_count(threads or 0, "threads")

@@ -8,9 +8,21 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import ArrayLike
 
 from hjb import _core
-from hjb._convert import Array, Path, Problem, title_of, to_problem, to_state
+from hjb._convert import (
+    Array,
+    Change,
+    Path,
+    Problem,
+    title_of,
+    to_changes,
+    to_count,
+    to_number,
+    to_problem,
+    to_seed,
+    to_vector,
+)
 from hjb.errors import Refusal
-from hjb.policy import Policy, trusted
+from hjb.policy import Policy, core_of, trusted
 
 
 class Trace(NamedTuple):
@@ -61,7 +73,8 @@ class Learner:
         x0: ArrayLike = (),
     ) -> None:
         self._problem, self._title = to_problem(problem), title_of(problem)
-        self._core = _core.Learner.create(self._problem, method, warm_start._core if warm_start else None, to_state(x0))
+        policy = None if warm_start is None else core_of(warm_start, "warm_start")
+        self._core = _core.Learner.create(self._problem, method, policy, to_vector(x0, "x0"))
 
     @classmethod
     def resume(cls, problem: Problem, path: Path) -> "Learner":
@@ -77,7 +90,7 @@ class Learner:
         The arguments are those of `Controller.step`, but set points that are left out stay as they were. See `status`.
         """
         self._was_simulated = False
-        return self._core.step(to_state(y), to_state(setpoints), to_state(applied))
+        return self._core.step(to_vector(y, "y"), to_vector(setpoints, "setpoints"), to_vector(applied, "applied"))
 
     def restart(self) -> Array:
         """Says that the next readings do not follow from the last input, and returns a safe input."""
@@ -88,8 +101,8 @@ class Learner:
         x0: ArrayLike = (),
         episodes: int = 1,
         *,
-        setpoints: Iterable[tuple[str, float, float]] = (),
-        loads: Iterable[tuple[str, float, float]] = (),
+        setpoints: Iterable[Change] = (),
+        loads: Iterable[Change] = (),
         noise: float = 0,
         seed: int = 0,
     ) -> Episodes:
@@ -97,7 +110,14 @@ class Learner:
 
         Warns of broken limits and unsettled episodes. A run that diverges raises `Refusal`, which holds its `episodes`.
         """
-        core = self._core.run(to_state(x0), episodes, list(setpoints), list(loads), noise, seed)
+        core = self._core.run(
+            to_vector(x0, "x0"),
+            to_count(episodes, "episodes"),
+            to_changes(setpoints, "setpoints"),
+            to_changes(loads, "loads"),
+            to_number(noise, "noise"),
+            to_seed(seed),
+        )
         self._was_simulated = True
         result = Episodes(core, self._problem, self._title)
         if core.diverged:

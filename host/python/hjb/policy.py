@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hjb import _core
-from hjb._convert import Array, Path, to_state
+from hjb._convert import Array, Path, to_array, to_vector
 from hjb.errors import InputError, Refusal
 
 
@@ -33,7 +33,7 @@ class Controller:
         `y` holds each state, then each disturbance, with NaN for no reading. `setpoints` has one for each tracked
         state. `applied` is what the inputs really were in the last period; by default, what the last call returned.
         """
-        return self._core.step(to_state(y), to_state(setpoints), to_state(applied))
+        return self._core.step(to_vector(y, "y"), to_vector(setpoints, "setpoints"), to_vector(applied, "applied"))
 
     def reset(self) -> None:
         """Forgets the past, so that the next step starts the estimate afresh."""
@@ -111,13 +111,20 @@ class Policy:
 
     def _checked(self) -> _core.Solution:
         if self._solution is None:
-            raise InputError("a loaded policy has no summary or report: hjb.check gives it new ones")
+            raise InputError("a loaded policy, or a learner's, has no summary or report: hjb.check gives it both")
         return self._solution
 
 
 def load(path: Path, *, keep_rejected: bool = False) -> Policy:
     """Reads a policy file. One that is marked as rejected raises `Refusal`, unless `keep_rejected`."""
     return trusted(Policy(_core.Policy.load(path)), keep_rejected)
+
+
+def core_of(policy: Policy, name: str) -> _core.Policy:
+    """`name` is the argument that it was given for."""
+    if not isinstance(policy, Policy):
+        raise InputError(f"`{name}` must be a Policy, not {policy!r}: hjb.load reads one from a file")
+    return policy._core
 
 
 def trusted(policy: Policy, keep_rejected: bool) -> Policy:
@@ -133,7 +140,7 @@ def _parse(text: str) -> Policy:
 
 
 def _apply(function: _core.Function, x: ArrayLike, width: int) -> Array:
-    states = np.ascontiguousarray(x, float)
+    states = to_array(x, "x")
     results = np.empty((*states.shape[:-1], width))
     function.apply(states, results)
     return results
