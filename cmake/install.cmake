@@ -26,7 +26,7 @@ endif()
 hjb_install_program(bin .)
 install(DIRECTORY data/ DESTINATION share/hjb/data COMPONENT program)
 install(DIRECTORY docs examples DESTINATION share/doc/hjb COMPONENT program PATTERN __pycache__ EXCLUDE)
-install(FILES LICENSE README.md DESTINATION share/doc/hjb COMPONENT program OPTIONAL)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/hjb COMPONENT program OPTIONAL)
 
 # hjb.hpp compares this with the compilation that includes it.
 find_package(Eigen3 REQUIRED NO_MODULE)

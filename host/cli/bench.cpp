@@ -20,14 +20,13 @@ class Bench : public Command {
   std::vector<Option> options() override {
     std::vector<std::string> workloads{"online", "steps"};
     for (const auto& [name, workload] : kWorkloads) workloads.push_back(name);
-    return {
-        {"--workload", &workload_, "What to time; by default rtac-94", false, workloads},
-        {"--samples", &samples_, "The sizes, such as 1e4,1e6; by default a sweep"},
-        {"--backend", &backends_, "By default the CPU, and the GPU if there is one", false, {"auto", "cpu", "cuda"}},
-        {"--threads", &threads_, "CPU threads; by default one a core"},
-        {"--load", &saved_, "Use the samples that bench/baseline.py saved, for rtac-94"},
-        {"--json", &json_, "Print the results as JSON"},
-        {"-o,--output", &outputs_, "Also write them to .json, .csv or .svg files"}};
+    return {{"--workload", &workload_, "What to time; by default rtac-94", false, workloads},
+            {"--samples", &samples_, "The sizes, such as 1e4,1e6; by default a sweep"},
+            {"--backend", &backends_, "By default the CPU, and the GPU if there is one", false, kBackendNames},
+            {"--threads", &threads_, "CPU threads; by default one a core"},
+            {"--load", &saved_, "Use the samples that bench/baseline.py saved, for rtac-94"},
+            {"--json", &json_, "Print the results as JSON"},
+            {"-o,--output", &outputs_, "Also write them to .json, .csv or .svg files"}};
   }
 
   void run() override {

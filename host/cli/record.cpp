@@ -15,7 +15,7 @@ class Record : public Command {
             {"--step", &options_.step, "Seconds between rows; by default from the plant's fastest motion"},
             {"--noise", &options_.noise, "Sensor noise, as a share of each state's range"},
             {"--probing", &options_.probing, "The probing signal, as a share of each input's range; by default 1"},
-            {"--seed", &options_.seed, "Of the starts, the probing and the noise"}};
+            {"--seed", &options_.seed, "Of the initial states, the probing and the noise"}};
   }
 
   void run() override {

@@ -47,7 +47,7 @@ int print_failure(const char* message, int status) {
 }  // namespace
 
 std::vector<Option> hardware_options(Hardware& hardware) {
-  return {{"--backend", &hardware.backend, "Where to compute", false, {"auto", "cpu", "cuda"}},
+  return {{"--backend", &hardware.backend, "Where to compute", false, kBackendNames},
           {"--threads", &hardware.threads, "CPU threads; by default one a core"}};
 }
 

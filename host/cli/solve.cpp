@@ -1,4 +1,4 @@
-// `hjb solve` and `hjb check`, which both end in a verdict.
+// `hjb solve` and `hjb check`, which both end in a verdict. The work itself is in hjb/solve.cpp.
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -28,27 +28,32 @@ class Verifying : public Command {
     return options;
   }
 
-  /// `find` makes the solution, and `keep` saves it.
-  void verify(const Path& other_input, const Path& output, auto find, auto keep) {
+  /// The command's own work.
+  virtual Solution find_solution(const Problem& problem, const std::vector<LogSource>& logs) const = 0;
+  virtual void save(const Solution& /*solution*/) const {}
+
+  /// Under mpirun every rank finds the solution, and the first alone touches files and the terminal. The arguments are
+  /// the policy files that the command reads and writes, if any.
+  void find_and_report(const Path& policy_read, const Path& policy_written) {
     std::vector<Path> inputs(logs_.begin(), logs_.end());
     const std::vector<LogSource> logs(inputs.begin(), inputs.end());
-    inputs.insert(inputs.end(), {problem_, other_input});
+    inputs.insert(inputs.end(), {problem_, policy_read});
     const std::string title = Path(problem_).filename();
     Solution solution;
-    const bool speaks = run_on_team([&](Team* team) {
-      const bool leads = !team || team->rank == 0;
-      if (leads) check_outputs({output, report_}, inputs);
+    const bool was_first_rank = run_on_team([&](Team* team) {
+      const bool is_first_rank = !team || team->rank == 0;
+      if (is_first_rank) check_outputs({policy_written, report_}, inputs);
       options_.hardware.team = team;
-      options_.progress = terminal_progress(quiet_ || !leads);
+      options_.progress = terminal_progress(quiet_ || !is_first_rank);
       try {
-        solution = find(load_problem(problem_), logs);
-      } catch (const Refusal& refusal) {
-        if (leads && !report_.empty()) write_file(report_, refusal_html(refusal.what(), title));
+        solution = find_solution(load_problem(problem_), logs);
+      } catch (const Refusal& refusal) {  // of the logs, before there was a controller
+        if (is_first_rank && !report_.empty()) write_file(report_, refusal_html(refusal.what(), title));
         throw;
       }
     });
-    if (!speaks) return;
-    keep(solution);
+    if (!was_first_rank) return;
+    save(solution);
     std::cout << (json_ ? json_text(summary_json(solution)) : summary_text(solution)) << std::flush;
     if (!report_.empty()) write_file(report_, report_html(solution, title));
     if (!solution.verdict.passed()) throw Refusal(solution.verdict.refusal());
@@ -81,12 +86,16 @@ class Solve : public Verifying {
   void run() override {
     if (!std::isnan(samples_)) options_.samples = whole_count(samples_, "--samples");
     if (!std::isnan(period_)) options_.period = period_;
-    verify(
-        {}, output_,
-        [&](const Problem& problem, const std::vector<LogSource>& logs) { return attempt(problem, logs, options_); },
-        [&](const Solution& solution) {
-          if (!output_.empty() && (solution.verdict.passed() || keep_rejected_)) save_policy(solution.policy, output_);
-        });
+    find_and_report({}, output_);
+  }
+
+  // Unlike `solve`, `attempt` returns a controller that failed, so that its summary and report can say why.
+  Solution find_solution(const Problem& problem, const std::vector<LogSource>& logs) const override {
+    return attempt(problem, logs, options_);
+  }
+
+  void save(const Solution& solution) const override {
+    if (!output_.empty() && (solution.verdict.passed() || keep_rejected_)) save_policy(solution.policy, output_);
   }
 
   std::string output_;
@@ -97,13 +106,10 @@ class Solve : public Verifying {
 class Check : public Verifying {
   std::vector<Option> options() override { return with_common({{"POLICY", &policy_, "The policy file", true}}); }
 
-  void run() override {
-    verify(
-        policy_, {},
-        [&](const Problem& problem, const std::vector<LogSource>& logs) {
-          return check(problem, load_policy(policy_), logs, options_);
-        },
-        [](const Solution&) {});
+  void run() override { find_and_report(policy_, {}); }
+
+  Solution find_solution(const Problem& problem, const std::vector<LogSource>& logs) const override {
+    return check(problem, load_policy(policy_), logs, options_);
   }
 
   std::string policy_;

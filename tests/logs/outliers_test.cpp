@@ -1,7 +1,7 @@
 // Spikes and bad-value codes go, and nothing else does.
 #include <numbers>
 
-#include "hjb/base/philox.hpp"
+#include "hjb/base/statistics.hpp"
 #include "logs/reading.hpp"
 
 namespace hjb::test {
@@ -10,17 +10,11 @@ namespace {
 constexpr Index kRows = 4000;
 constexpr int kSeeds = 5;
 
-/// By the method of Box and Muller.
-double normal(int seed, Index k, int stream) {
-  const double radius = std::sqrt(-2 * std::log((1 + uniform(seed, k, 2 * stream + 10)) / 2));
-  return radius * std::cos(std::numbers::pi * uniform(seed, k, 2 * stream + 11));
-}
-
 Vector signal(const auto& value) {
   return Vector::NullaryExpr(kRows, [&](Index k) { return 1.0 * value(k); });
 }
 Vector noise(int seed, double size) {
-  return signal([&](Index k) { return size * normal(seed, k, 7); });
+  return signal([&](Index k) { return size * normal(seed, k, 12); });
 }
 Vector held(int seed, Index hold) {
   return signal([&](Index k) { return uniform(seed, k / hold, 0); });
@@ -89,7 +83,7 @@ TEST(Outliers, SpikesWithinTheSpanAreFound) {
   int missed = 0;
   for (int seed = 0; seed < 4 * kSeeds; ++seed) {
     const Vector clean = wave(seed) + noise(seed, 0.004);
-    const Vector spikes = signal([&](Index k) { return uniform(seed, k, 3) > 0.99 ? normal(seed, k, 4) : 0; });
+    const Vector spikes = signal([&](Index k) { return uniform(seed, k, 3) > 0.99 ? normal(seed, k, 9) : 0; });
     const Series series = resample(small_problem(), log_of(clean + spikes, held(seed, 10)));
     if (series.values.rows() < kRows) continue;  // one in the first or last row
     for (Index k = 0; k < kRows; ++k) {

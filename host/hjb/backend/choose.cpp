@@ -60,9 +60,8 @@ std::unique_ptr<Backend> local_backend(const Hardware& hardware, double work) {
 }  // namespace
 
 std::unique_ptr<Backend> choose_backend(const Hardware& hardware, double work) {
-  const std::vector<std::string> names{"auto", "cpu", "cuda"};
-  if (std::ranges::count(names, hardware.backend) == 0)
-    throw InputError(text("unknown back end '{}'; {}", hardware.backend, suggestion(hardware.backend, names)));
+  if (std::ranges::count(kBackendNames, hardware.backend) == 0)
+    throw InputError(text("unknown back end '{}'; {}", hardware.backend, suggestion(hardware.backend, kBackendNames)));
   if (hardware.threads < 0 || hardware.threads > kMostThreads)
     throw InputError(text("the number of threads must lie between 1 and {}", kMostThreads));
   Hardware complete = hardware;

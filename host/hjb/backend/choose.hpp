@@ -7,8 +7,10 @@
 
 namespace hjb {
 
+inline const std::vector<std::string> kBackendNames{"auto", "cpu", "cuda"};
+
 struct Hardware {
-  std::string backend = "auto";  // or "cpu" or "cuda"
+  std::string backend = "auto";  // one of kBackendNames
   int threads = 0;               // of the CPU; 0 uses every core
   Team* team = nullptr;          // shares the job among ranks, one GPU a rank
   /// Told if "auto" gives up a GPU, or ranks leave cores idle. By default this goes to standard error.

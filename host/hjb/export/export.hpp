@@ -1,4 +1,7 @@
 // A policy as source code that needs nothing of hjb (docs/export.md).
+//
+// The controller is not written a second time here. `step_program`, of control/controller.hpp, gives the graph that the
+// verdict ran, and languages.hpp prints that, node by node, into each language's template.
 #pragma once
 
 #include "hjb/base/files.hpp"

@@ -8,27 +8,30 @@
 namespace hjb {
 namespace {
 
-constexpr double kTolerance = 0.01;
+constexpr double kTolerance = 0.01;  // of an input's largest move from its trim
 constexpr int kTrials = 256, kRuns = 4, kRunSteps = 500;
+// The share of the ranges over which trial states are spread, in turn. Near the set point, saturation hides no error.
+constexpr std::array kSpreads{1.0, 1.0, 0.1, 0.01};
+constexpr size_t kSpreadOfRuns = 2;  // a tenth, from which the closed loop should settle
 constexpr std::string_view kRemedy =
     "export without --float32, or log the signals as deviations from their set points, in units of a usual size";
 
 Range rounded_inwards(const Input& input) {
   const auto [low, high] = input.range;
-  const auto near_low = static_cast<float>(low), near_high = static_cast<float>(high);
+  const auto near_low = static_cast<float>(low);
+  const auto near_high = static_cast<float>(high);
   const Range inner{near_low < low ? std::nextafter(near_low, HUGE_VALF) : near_low,
                     near_high > high ? std::nextafter(near_high, -HUGE_VALF) : near_high};
   if (inner.low >= inner.high) throw Refusal(text("float32 cannot resolve the range of '{}': {}", input.name, kRemedy));
   return inner;
 }
 
-/// Random states: half across the ranges, and the others nearer the set point, where saturation hides no error.
 std::vector<std::vector<double>> trial_states(const Problem& problem) {
   std::vector<std::vector<double>> trials(kTrials);
   for (int k = 0; k < kTrials; ++k)
     for (const State& state : problem.states) {
       const double x = std::lerp(state.range->low, state.range->high, (1 + uniform(0, k, trials[k].size())) / 2);
-      trials[k].push_back(std::lerp(state.setpoint, x, std::array{1.0, 1.0, 0.1, 0.01}[k % 4]));
+      trials[k].push_back(std::lerp(state.setpoint, x, kSpreads[k % kSpreads.size()]));
     }
   return trials;
 }
@@ -70,9 +73,9 @@ std::vector<double> run_in_float(const Program& program, const std::vector<doubl
 }
 
 /// The largest move of each input from its trim, and its largest error in float32.
-class Comparison {
+class RoundingErrors {
  public:
-  explicit Comparison(const Problem& problem)
+  explicit RoundingErrors(const Problem& problem)
       : inputs_(problem.inputs), swing_(inputs_.size()), error_(inputs_.size()) {}
 
   void add(const double* exact, const double* rounded) {
@@ -113,23 +116,24 @@ Policy rescaled_for_float32(Policy policy) {
 
 void require_accurate_law(const Policy& policy, const Program& law) {
   Evaluator exact(guarded_controller(policy));
-  Comparison comparison(policy.problem);
+  RoundingErrors errors(policy.problem);
   for (const std::vector<double>& x : trial_states(policy.problem))
-    comparison.add(exact(x).data(), run_in_float(law, x).data());
-  comparison.require_accuracy();
+    errors.add(exact(x).data(), run_in_float(law, x).data());
+  errors.require_accuracy();
 }
 
-// The float controller follows along, with its own memory and the exact one's readings and inputs.
+// The exact controller drives the plant. The float one follows along, with its own memory and the exact one's readings
+// and inputs. `step` takes (memory, readings, set points, applied inputs) to (inputs, memory).
 void require_accurate_step(const Policy& policy, const Program& step) {
   const Plant plant = plant_of(policy);
   const Controller controller = make_controller(policy);
   const Vector setpoints = policy.problem.setpoint()(policy.problem.tracked());
   const std::vector<std::vector<double>> trials = trial_states(policy.problem);
   Simulator simulator(plant, controller, 0, setpoints.size());
-  Comparison comparison(policy.problem);
+  RoundingErrors errors(policy.problem);
   for (int run = 0; run < kRuns; ++run) {
     Vector x = plant.rest;
-    x.head(plant.visible) = to_vector(trials[4 * run + 2]);
+    x.head(plant.visible) = to_vector(trials[kSpreads.size() * run + kSpreadOfRuns]);
     simulator.start(x, nominal_drives(plant.problem));
     std::vector<double> outputs(plant.input_count() + controller.memory);
     Vector applied = plant.problem.trim();
@@ -140,10 +144,10 @@ void require_accurate_step(const Policy& policy, const Program& step) {
         arguments.insert(arguments.end(), part.begin(), part.end());
       outputs = run_in_float(step, arguments);
       applied = simulator.inputs();
-      comparison.add(applied.data(), outputs.data());
+      errors.add(applied.data(), outputs.data());
     }
   }
-  comparison.require_accuracy();
+  errors.require_accuracy();
 }
 
 }  // namespace hjb

@@ -56,7 +56,7 @@ std::string law_body(const Dialect& dialect, const Program& program) {
 }
 
 std::string step_body(const Dialect& dialect, const Listing& listing) {
-  std::vector<std::string> inputs, outputs;
+  std::vector<std::string> inputs, outputs;  // in the order of `step_program`
   const auto add = [&](std::vector<std::string>& names, std::string_view array, int count) {
     std::ranges::move(elements(dialect, array, count), std::back_inserter(names));
   };

@@ -12,8 +12,8 @@ struct RateFit {
 
 RateFit fit_rate(std::span<const Recording> runs, size_t signal, size_t rate, bool is_angle);
 
-/// Throws InputError, with the `scale` that mends it, if the file's units or its numbers say that an angle or its rate
-/// is not in radians.
+/// Throws InputError, with the `scale` that corrects it, if the file's units or its numbers say that an angle or its
+/// rate is not in radians.
 void require_radians(const Problem& problem, const Recordings& runs);
 
 }  // namespace hjb::logs

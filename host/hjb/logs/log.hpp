@@ -1,4 +1,4 @@
-// Measured data, as read. `read_logs` takes these steps, each in the header of its name:
+// Measured data, as read. `read_logs` takes these steps, each with its header; recordings.cpp chains the first four:
 //
 //   sources    a file or a table in memory, into a Table for each clock (delimited, arrays; locate finds the columns)
 //   clocks     their times into seconds

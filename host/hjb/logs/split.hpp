@@ -5,7 +5,7 @@
 
 namespace hjb::logs {
 
-/// Takes the table's numbers, scales them, and notes in the table what it mended. Time must be in seconds.
+/// Takes the table's numbers, scales them, and notes in the table what it repaired. Time must be in seconds.
 Recordings split_into_recordings(Table& table, const Request& request);
 
 }  // namespace hjb::logs

@@ -38,8 +38,10 @@ std::string npy(const std::vector<std::string>& columns, const Matrix& values) {
   std::string fields;
   for (const std::string& name : columns) {
     fields += "('";
-    for (const char c : name)
-      fields += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c == '\n' ? ' ' : c};
+    for (const char c : name) {
+      if (c == '\'' || c == '\\') fields += '\\';
+      fields += c == '\n' ? ' ' : c;
+    }
     fields += std::endian::native == std::endian::little ? "', '<f8'), " : "', '>f8'), ";
   }
   std::string header = text("{{'descr': [{}], 'fortran_order': False, 'shape': ({},), }}", fields, values.rows());
