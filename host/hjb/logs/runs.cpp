@@ -12,7 +12,10 @@ Stretches intersection(const Stretches& first, const Stretches& second) {
   Stretches common;
   for (size_t i = 0, j = 0; i < first.size() && j < second.size();) {
     if (const Range both = overlap(first[i], second[j]); both.low <= both.high) common.push_back(both);
-    ++(first[i].high < second[j].high ? i : j);
+    if (first[i].high < second[j].high)
+      ++i;
+    else
+      ++j;
   }
   return common;
 }
@@ -29,14 +32,17 @@ Stretches between_gaps(const Signal& signal, double step, const auto& is_lost) {
   return known;
 }
 
+std::vector<double> sorted_steps(const std::vector<Signal>& parts) {
+  return sorted_sample(parts, 1, [](const Signal& part, size_t k) { return part.time[k] - part.time[k - 1]; });
+}
+
 /// Silence from an input that is logged on change means that it holds. From one that is sampled, it means lost
 /// messages.
 class InputHabit {
  public:
   InputHabit(const std::vector<Signal>& parts, double state_step) {
     constexpr size_t kFewestSteps = 20;
-    const std::vector<double> steps =
-        sorted_sample(parts, 1, [](const Signal& part, size_t k) { return part.time[k] - part.time[k - 1]; });
+    const std::vector<double> steps = sorted_steps(parts);
     const std::vector<double> changes = sorted_changes(parts);
     const std::vector<double> values = sorted_values(parts);
     const double step = quantile_of(steps, 0.5);
@@ -170,10 +176,7 @@ Pace find_pace(const Recordings& recordings, const Request& request) {
   Pace pace{0, kInfinity};
   for (size_t k = 0; k < steps.size(); ++k) {
     if (steps[k] == 0 || (most_steps > 0 && (request.signals[k].is_held || 4 * steps[k] < most_steps))) continue;
-    const auto step_before = [](const Signal& part, size_t reading) {
-      return part.time[reading] - part.time[reading - 1];
-    };
-    const double step = quantile_of(sorted_sample(signals_of(recordings, k), 1, step_before), 0.5);
+    const double step = quantile_of(sorted_steps(signals_of(recordings, k)), 0.5);
     if (step < 0.99 * pace.step) pace = {k, step};
   }
   if (std::isinf(pace.step)) return {};
@@ -183,9 +186,11 @@ Pace find_pace(const Recordings& recordings, const Request& request) {
 Recordings cut_into_runs(const Recordings& recordings, const Request& request, const std::vector<bool>& used, Pace pace,
                          bool states_may_end, std::vector<std::string>& notes) {
   Cutter cutter(recordings, request, used, pace, states_may_end);
-  for (size_t r = 0, runs_before = 0; r < recordings.size(); ++r) {
+  size_t runs_before = 0;
+  for (size_t r = 0; r < recordings.size(); ++r) {
     if (pace.step > 0) cutter.cut(recordings[r]);
-    if (r + 1 < recordings.size() && recordings[r + 1].origin == recordings[r].origin) continue;
+    const bool ends_its_file = r + 1 == recordings.size() || recordings[r + 1].origin != recordings[r].origin;
+    if (!ends_its_file) continue;
     const auto note = [&](const std::string& words) {
       notes.push_back(text("{}: {}", recordings[r].origin->name, words));
     };

@@ -53,7 +53,8 @@ void interpolate(const Signal& state, const Placement& place, std::span<double> 
     const auto row = static_cast<double>(k);
     while (after <= row) {
       before = after;
-      after = ++next < state.size() ? place[next] : kInfinity;
+      ++next;
+      after = next < state.size() ? place[next] : kInfinity;
     }
     const bool is_between = next > 0 && next < state.size();
     values[k] = is_between ? std::lerp(state.values[next - 1], state.values[next], (row - before) / (after - before))
@@ -62,11 +63,15 @@ void interpolate(const Signal& state, const Placement& place, std::span<double> 
   }
 }
 
-/// Each row gets the mean of the held input until the next row.
+/// Each row gets the mean of the held input until the next row: its value at the row, plus each change before the
+/// next times the share of the step that follows that change.
 void hold(const Signal& input, const Placement& place, std::span<double> values) {
   size_t next = 1;
   double change = input.size() > 1 ? place[1] : kInfinity;
-  const auto advance = [&] { change = ++next < input.size() ? place[next] : kInfinity; };
+  const auto advance = [&] {
+    ++next;
+    change = next < input.size() ? place[next] : kInfinity;
+  };
   for (size_t k = 0; k < values.size(); ++k) {
     const auto row = static_cast<double>(k);
     while (change <= row) advance();

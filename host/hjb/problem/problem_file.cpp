@@ -183,7 +183,10 @@ void append_json(toml::array& list, const Json& json) {
       append_json(items, value);
       if (json.is_object()) table.insert(key, std::move(items.back()));
     }
-    json.is_object() ? list.push_back(std::move(table)) : list.push_back(std::move(items));
+    if (json.is_object())
+      list.push_back(std::move(table));
+    else
+      list.push_back(std::move(items));
   } else if (json.is_boolean()) {
     list.push_back(json.get<bool>());
   } else if (json.is_number_integer()) {

@@ -43,7 +43,7 @@ class Validator {
     // Each stage relies on those before it.
     for (const auto stage : {&Validator::sizes, &Validator::names, &Validator::states, &Validator::inputs,
                              &Validator::rig, &Validator::settings, &Validator::formulas, &Validator::cost})
-      if ((this->*stage)(); fault_) break;
+      if (!fault_) (this->*stage)();
     return fault_;
   }
 

@@ -7,12 +7,12 @@ namespace {
 
 constexpr double kMostSteps = 20'000;
 constexpr double kNearlyAll = 0.9;
-constexpr double kClearShare = 0.02;  // of the starts, that one controller settles and the other does not
+constexpr double kClearShare = 0.02;  // of the initial states, that one controller settles and the other does not
 constexpr double kCalm = 0.015;       // of a run's largest distance from the set point
 constexpr double kFailureTime = 3;    // in the slowest time constant: how long to show runs that both fail
 
 struct Choice {
-  Index start;
+  Index initial_state;
   const char* reason;
 };
 
@@ -26,13 +26,14 @@ Choice choose_initial_state(const Vector& costs, const Vector& lqr_costs) {
     else
       (lqr_settles ? lost : neither).push_back(k);
   }
-  const auto median = [](std::span<Index> starts, const Vector& keys) {
-    std::ranges::stable_sort(starts, {}, [&](Index k) { return keys[k]; });
-    return starts[starts.size() / 2];
+  const auto median = [](std::span<Index> numbers, const Vector& keys) {
+    std::ranges::stable_sort(numbers, {}, [&](Index k) { return keys[k]; });
+    return numbers[numbers.size() / 2];
   };
   if (neither.size() > kNearlyAll * costs.size())
     return {neither[0], "one of the many initial states that neither settles"};
-  const double lead = std::ssize(won) - std::ssize(lost), clear = both.empty() ? 0 : kClearShare * costs.size();
+  const double lead = std::ssize(won) - std::ssize(lost);
+  const double clear = both.empty() ? 0 : kClearShare * costs.size();
   if (lead > clear) return {median(won, costs), "a typical one of those that the controller settles and LQR does not"};
   if (-lead >= clear)
     return {median(lost, lqr_costs), "a typical one of those that LQR settles and the controller does not"};
