@@ -64,6 +64,12 @@ def test_states_of_the_wrong_shape_are_refused(policy, x):
         policy(x)
 
 
+def test_a_lone_state_may_be_a_plain_number():
+    state = {"name": "x", "range": [-1, 1], "dynamics": "u"}
+    policy = hjb.solve({"state": [state], "input": [{"name": "u"}], "cost": {"state": "x^2"}})
+    assert policy(0.5) == policy.controller().step(0.5) == pytest.approx([-0.5], rel=0.01)
+
+
 def test_it_saves_pickles_and_exports(policy, tmp_path):
     policy.save(tmp_path / "policy.json")
     policy.export(tmp_path / "law.py", name="balance")

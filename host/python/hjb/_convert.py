@@ -42,13 +42,13 @@ def title_of(problem: Problem) -> str:
 def to_array(values: ArrayLike, name: str) -> Array:
     """Here and below, `name` is the argument that the value was given for."""
     try:
-        return np.asarray(values, float, order="C")
+        return np.ascontiguousarray(values, float)
     except (TypeError, ValueError) as error:
         raise InputError(f"`{name}` must hold numbers: {error}") from None
 
 
 def to_vector(values: ArrayLike, name: str) -> Array:
-    return to_array(values, name).flatten()
+    return to_array(values, name).ravel()
 
 
 def to_number(value: float, name: str) -> float:
