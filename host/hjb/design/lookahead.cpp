@@ -47,4 +47,21 @@ Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expa
   return {runs.points.rows(points), held(of_run, Eigen::all), to_vector(gains), own.costs.size()};
 }
 
+// Most plants have no shortcut at all, which the first batch shows.
+double lookahead_gain(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed) {
+  constexpr Index kRuns = 96, kBatches = 12;
+  TrainingLoop loop(context, plant, actor);
+  const Exprs rest = constants(plant.rest);
+  double sum = 0;
+  Index tried = 0;
+  for (Index first = 0; first < kBatches * kRuns; first += kRuns) {
+    const Shortcuts found = look_ahead(loop, plant, actor, global_starts(plant, {seed, first}, kRuns), {~seed, first});
+    for (Index k = 0; k < found.gain.size(); ++k)
+      if (distance_from(plant, constants(Vector(found.points.x.row(k))), rest).value() <= 1) sum += found.gain[k];
+    tried += found.tried;
+    if (sum == 0) return 0;
+  }
+  return sum / static_cast<double>(tried);
+}
+
 }  // namespace hjb

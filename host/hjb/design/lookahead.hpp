@@ -20,4 +20,8 @@ struct Shortcuts {
 Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
                      Draws draws);
 
+/// The mean gain of such shortcuts within the ranges. It is near 0 where `actor` is in the best basin, and settles from
+/// every state that can be brought back.
+double lookahead_gain(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed);
+
 }  // namespace hjb

@@ -6,6 +6,7 @@
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/design/improvement.hpp"
 #include "hjb/design/knob.hpp"
 #include "hjb/design/lookahead.hpp"
 #include "hjb/design/network_fit.hpp"
@@ -17,7 +18,6 @@ namespace {
 
 const int kIterations = knob("ITERATIONS", 300);
 const Index kStarts = knob("STARTS", 768), kVisits = knob("VISITS", 4000), kHeldRuns = knob("HELDRUNS", 200);  // of each iteration
-constexpr Index kProbingRuns = 96;  // held, for `lookahead_gain`
 
 // A step goes `kLength` of the way to the improved policy, is expected to gain at most `kLargestGain` in log cost, and
 // may lose `kLargestLoss`, since a move to a better basin can cost at first. All three fall to 0 in the second half.
@@ -103,7 +103,7 @@ Matrix batch_of(const TrainingLoop& loop, const Visits& visits, const Shortcuts&
 }
 
 /// The mean change in log cost, with each run's clipped to +-1.
-double mean_change(const Runs& runs, const Runs& before) {
+double mean_change(const TrainingRuns& runs, const TrainingRuns& before) {
   const Eigen::ArrayXd changes = runs.bounds.cwiseQuotient(before.bounds).array().log();
   return changes.isNaN().select(0, changes.cwiseMin(1).cwiseMax(-1)).mean();
 }
@@ -161,7 +161,7 @@ class NetworkTrainer {
 
  private:
   /// Some starts may never settle, so the horizon also stays near the time that the others take.
-  void adapt_horizon(const Runs& runs, double progress) {
+  void adapt_horizon(const TrainingRuns& runs, double progress) {
     const double kGrowth = knob("GROW", 0.1), kSlack = knob("SLACK", 1.4);
     const double wanted_share = std::min(1.0, knob("TARGET0", 0.3) + knob("TARGETRATE", 1) * progress);
     double horizon = loop_.horizon() * (1 + kGrowth * std::max(0.0, wanted_share - settled_));
@@ -183,12 +183,6 @@ class NetworkTrainer {
 };
 
 }  // namespace
-
-double lookahead_gain(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed) {
-  TrainingLoop loop(context, plant, actor);
-  const Shortcuts shortcuts = look_ahead(loop, plant, actor, global_starts(plant, {seed, 0}, kProbingRuns), {~seed, 0});
-  return shortcuts.gain.sum() / static_cast<double>(shortcuts.tried);
-}
 
 // A small step can lose a whole basin, so the best of the last iterates is kept.
 TrainedActor train_network(const Context& context, const RegulatedPlant& plant, std::uint64_t seed) {

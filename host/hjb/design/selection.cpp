@@ -1,8 +1,11 @@
 #include "hjb/design/selection.hpp"
 
+#include <utility>
+
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/design/knob.hpp"
+#include "hjb/design/lookahead.hpp"
 #include "hjb/design/neural_actor.hpp"
 #include "hjb/design/policy_iteration.hpp"
 #include "hjb/design/refine.hpp"
@@ -20,7 +23,7 @@ constexpr double kStepsPerRate = 4;  // finer than the refinement's, whose integ
 constexpr double kSampledModelGain =
     0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
 constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
-constexpr double kNetworkGain = 0.03;  // the least `lookahead_gain` for which a network is tried
+constexpr double kNetworkGain = 0.002;  // the least `lookahead_gain` for which a network is tried
 
 double unknowns_at(const Problem& problem, int degree) {
   const int n = problem.state_count();
@@ -70,9 +73,7 @@ class Trainer {
     if (method == "direct" || (method == "auto" && has_samples && suits_job && is_affordable)) direct();
     if (method == "rollout" || method == "auto") rollout();
 
-    size_t best = method == "auto" ? 0 : 1;
-    for (size_t next = best + 1; next < candidates_.size(); ++next)
-      if (excess(candidates_[next].costs, candidates_[best].costs) < -kClearlyBetter) best = next;
+    size_t best = best_so_far();
     if (method == "neural" || needs_network_) {
       enter(train_network(context_, plant_, options_.seed));
       if (method == "neural" || excess(priced_costs(candidates_.back()), priced_costs(candidates_[best])) < -kClearlyBetter)
@@ -89,6 +90,20 @@ class Trainer {
     candidate.excess = candidates_.empty() ? 0 : excess(candidate.costs, candidates_[0].costs);
     candidates_.push_back(std::move(candidate));
     steps_.push_back(loop.step());
+  }
+
+  /// A method that was asked for is not compared with the regulator.
+  size_t best_so_far() const {
+    size_t best = options_.method == "auto" || candidates_.size() == 1 ? 0 : 1;
+    for (size_t next = best + 1; next < candidates_.size(); ++next)
+      if (excess(candidates_[next].costs, candidates_[best].costs) < -kClearlyBetter) best = next;
+    return best;
+  }
+
+  bool misses_basins() const {
+    const double gain = lookahead_gain(context_, plant_, candidates_[best_so_far()].actor, options_.seed);
+    if (knob("PROBE", 0) > 0) { fprintf(stderr, "lookahead %g\n", gain); _Exit(9); }
+    return gain > kNetworkGain;
   }
 
   /// A network is trained to keep the states' limits far from the set point, where no governor can. That has a price,
@@ -178,13 +193,11 @@ class Trainer {
     double worthwhile = plant_.step > 0 ? kSampledModelGain : kWorthwhileGain;
     if (fit_) worthwhile = std::max(worthwhile, std::pow(fit_->errors.mean(), 2) / 4);
     Vector previous = candidates_[0].costs;
-    bool is_first = true;
+    bool may_switch = options_.method == "auto" && options_.degree == 0;
     refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile,
            [&](const TrainedActor& stage) {
-             const bool may_switch = is_first && options_.method == "auto" && options_.degree == 0;
-             is_first = false;
              enter(stage);
-             if (may_switch) { const double g = lookahead_gain(context_, plant_, stage.actor, options_.seed); needs_network_ = g > kNetworkGain; if (knob("PROBE", 0) > 0) { fprintf(stderr, "lookahead %g settled %g\n", g, settled_share(candidates_.back().costs)); _Exit(9); } }
+             if (std::exchange(may_switch, false)) needs_network_ = misses_basins();
              if (needs_network_) return false;
              const double gain = -excess(candidates_.back().costs, previous);
              previous = candidates_.back().costs;

@@ -7,6 +7,7 @@
 #include "hjb/base/text.hpp"
 #include "hjb/identify/autoregression.hpp"
 #include "hjb/identify/candidates.hpp"
+#include "hjb/identify/end_stops.hpp"
 #include "hjb/identify/excitation.hpp"
 #include "hjb/identify/sensed.hpp"
 #include "hjb/identify/survey.hpp"
@@ -96,6 +97,7 @@ class Identifier {
     survey_signals(asked_, series_, has_column_);
     open_setpoints_ = place_setpoints(asked_, series_, has_column_);
     require_probing(asked_, series_);
+    leave_out_impacts();
     records_ = make_records(asked_, series_, sensors_);
     stated_ = stated_shifts(asked_, sensors_, records_.step);
     horizon_ = std::min(motion_rows(records_), kLongestHorizon);
@@ -127,6 +129,25 @@ class Identifier {
     found_.notes = {text("{} in {}, at steps of {:.4g} s", counted(found_.rows, "row"),
                          counted(std::ssize(series_.runs), "run"), series_.step)};
     found_.notes.insert(found_.notes.end(), log.notes.begin(), log.notes.end());
+  }
+
+  /// Only where the continuous model gains clearly by it.
+  void leave_out_impacts() {
+    constexpr double kLargestErrorLeft = 0.8;
+    const std::vector<EndStop> stops = find_end_stops(asked_, series_);
+    if (stops.empty()) return;
+    const auto error_on = [&](const Series& series) {
+      const std::optional<SparseFit> fit =
+          fit_sparse_model(context_, with_disturbances_as_inputs(asked_), series, has_column_, open_setpoints_, true);
+      return fit ? fit->errors.norm() : kInfinity;
+    };
+    Series clear = clear_of(stops, series_);
+    if (!(error_on(clear) < kLargestErrorLeft * error_on(series_))) return;
+    series_ = std::move(clear);
+    found_.series = first_rows(series_, kShownRows);
+    for (const EndStop& stop : stops)
+      found_.notes.push_back(text("{} hits an end stop at {:.4g}, {} times: those rows are left out, and the model has no stop",
+                                  asked_.states[stop.state].name, stop.level, stop.impacts));
   }
 
   void require_room_for_delays() const {
