@@ -13,8 +13,6 @@ namespace {
 const int kPoints = knob("POINTS", 6);             // of a held run
 const double kLargestHeld = knob("HELD", 3);     // v, in the input's scale
 const double kLeastGain = knob("LEASTGAIN", 0.03);  // in log cost; smaller gains are left to the costates
-// Between those points: the least, in the fastest time constant, and the widest, as a multiple of that.
-const double kLeastSpacing = 1.0 / 3, kWidestSpacing = knob("SPAN", 10);
 
 }  // namespace
 
@@ -24,8 +22,11 @@ Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expa
   const Matrix held = Matrix::NullaryExpr(starts.size(), scales.size(), [&](Index run, Index j) {
     return kLargestHeld * scales[j] * uniform(draws.seed, draws.first + run, j);
   });
-  const double spacing = std::pow(kWidestSpacing, (1 + uniform(draws.seed + 1, draws.first, 0)) / 2) * kLeastSpacing;
-  const int steps = std::max<int>(1, std::lround(spacing / plant.fastest_rate() / loop.step()));
+  // The points of a batch lie evenly in time, at any spacing between the loop's fastest and slowest motion.
+  const double shortest = 1 / (3 * plant.fastest_rate());
+  const double longest = knob("SPAN", 1) / plant.slowest_rate();
+  const double spacing = shortest * std::pow(longest / shortest, (1 + uniform(draws.seed + 1, draws.first, 0)) / 2);
+  const int steps = std::max<int>(1, std::lround(spacing / loop.step()));
   const HeldRuns runs = loop.hold(starts, held, kPoints, steps);
   const TrainingRuns own = loop.run(actor, runs.points);
 

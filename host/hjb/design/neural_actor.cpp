@@ -154,7 +154,7 @@ class NetworkTrainer {
   Vector validation_costs() {
     const double horizon = loop_.horizon();
     loop_.set_horizon(longest_horizon_);
-    Vector costs = loop_.costs(actor_, global_starts(plant_, {seed_ + 5, 0}, kValidationStarts));
+    Vector costs = loop_.costs(actor_, global_starts(plant_, {seed_ + 9, 0}, kValidationStarts));
     loop_.set_horizon(horizon);
     return costs;
   }
@@ -163,7 +163,8 @@ class NetworkTrainer {
   /// Some starts may never settle, so the horizon also stays near the time that the others take.
   void adapt_horizon(const TrainingRuns& runs, double progress) {
     const double kGrowth = knob("GROW", 0.1), kSlack = knob("SLACK", 1.4);
-    const double wanted_share = std::min(1.0, knob("TARGET0", 0.3) + knob("TARGETRATE", 1) * progress);
+    if (progress == 0) first_settled_ = settled_;
+    const double wanted_share = std::min(1.0, std::lerp(first_settled_, 1, knob("TARGETRATE", 1.2) * progress));
     double horizon = loop_.horizon() * (1 + kGrowth * std::max(0.0, wanted_share - settled_));
     std::vector<double> seconds;
     for (Index run = 0; run < runs.costs.size(); ++run)
@@ -179,7 +180,7 @@ class NetworkTrainer {
   TrainingLoop loop_;
   NetworkFit fit_;
   double longest_horizon_;
-  double settled_ = 0;  // the share of the last runs
+  double first_settled_ = 0, settled_ = 0;  // the shares of the first and the last runs
 };
 
 }  // namespace

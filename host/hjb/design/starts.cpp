@@ -91,7 +91,10 @@ Starts global_starts(const RegulatedPlant& plant, Draws draws, Index count) {
       const Vector z = valleys * Vector::NullaryExpr(n, [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
       if (z.allFinite()) offset = size / z.lpNorm<Eigen::Infinity>() * z.cwiseProduct(plant.problem.box());
     } else {  // at any angle, and otherwise often near rest
-      for (Index i = 0; i < n; ++i) offset[i] *= goes_round(plant.problem.states[i]) ? 1 : size * size;
+      for (Index i = 0; i < n; ++i) {
+        const bool is_spared = goes_round(plant.problem.states[i]) || (1 + uniform(draws.seed + 5, draws.first + run, i)) / 2 < knob("SPARED", 0.3);
+        if (!is_spared) offset[i] *= size * size;
+      }
     }
     starts.x.row(run) = rest + offset;
   }

@@ -14,6 +14,7 @@ constexpr double kThinLeverage = 30;
 
 // Shares of the held-out squared error that a richer choice must remove.
 constexpr double kFrictionGain = 0.19, kFewRunsGain = 0.75, kThinPathGain = 0.98;
+constexpr double kKinematicGain = 0.9, kKinematicError = 0.01 * 0.01;  // the second is a squared error that is let be
 constexpr double kFrictionFloor = 0.05 * 0.05;  // the squared error that our friction terms leave on a real rig
 
 Columns count_up(Index count) {
@@ -79,6 +80,16 @@ class Chooser {
     if (is_rig && rubs(assess(with_friction_, {}, target), assess(linear_, {}, target))) return rubbing;
     Choice smooth = best_degree(linear_, target, 0);
     return rubs(rubbing, smooth) ? rubbing : smooth;
+  }
+
+  /// For a state whose rate is `gain` times `column`: no terms, unless the log plainly disagrees. A logged rate often
+  /// lags, as a backward difference does by half a row, and taking it as exact would pump energy into the model.
+  Columns beyond_kinematics(Index target, Index column, double gain) const {
+    const Matrix& gram = folds_.total();
+    const double error = squared_error(gram, {column}, Vector::Constant(1, gain), target) / gram(target, target);
+    if (!(error > kKinematicError)) return {};
+    Choice fitted = best_degree(linear_, target, 0);
+    return fitted.error < (1 - kKinematicGain) * error ? std::move(fitted.columns) : Columns();
   }
 
  private:
@@ -149,8 +160,10 @@ Structure select_structure(const Context& context, const Problem& problem, const
     const Chooser chooser(Folds(sum_windows(context, problem, vocabulary.basis(structure.terms), windows, kFolds)),
                           vocabulary, structure, windows.count, variety);
     for (int i = 0; i < problem.state_count(); ++i) {
-      if (structure.chosen[i].empty()) continue;
-      structure.chosen[i] = chooser.choose(structure.target(i)).columns;
+      const int rate = rate_of(problem, i);
+      const Index target = structure.target(i);
+      const double gain = rate < 0 ? 0 : problem.states[rate].box() / problem.states[i].box();
+      structure.chosen[i] = rate < 0 ? chooser.choose(target).columns : chooser.beyond_kinematics(target, 1 + rate, gain);
     }
     structure = compact(structure, kept);
   };
@@ -192,7 +205,7 @@ Model make_model(const Problem& problem, const Vocabulary& vocabulary, const Str
     if (!raw.col(k).isZero(0))
       add(vocabulary.is_friction(structure.terms[k]) ? model.friction : model.smooth, structure.terms[k], raw.col(k));
   for (int i = 0; i < problem.state_count(); ++i)
-    if (const int rate = rate_of(problem, i); rate >= 0)
+    if (const int rate = rate_of(problem, i); structure.chosen[i].empty())
       add(model.smooth, {rate}, problem.states[rate].box() * Vector::Unit(raw.rows(), i));
   model.smooth.drop_unused_factors();
   model.friction.drop_unused_factors();

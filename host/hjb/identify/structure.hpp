@@ -7,7 +7,7 @@ namespace hjb {
 
 struct Structure {
   std::vector<Term> terms;      // the linear ones first, as Vocabulary::linear lists them
-  std::vector<Columns> chosen;  // for each state; empty if another state is its rate
+  std::vector<Columns> chosen;  // for each state; empty if another state is exactly its rate
 
   Index target(int state) const { return std::ssize(terms) + state; }
 };
