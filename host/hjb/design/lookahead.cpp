@@ -11,7 +11,7 @@ namespace hjb {
 namespace {
 
 const int kPoints = knob("POINTS", 6);             // of a held run
-const double kLargestHeld = knob("HELD", 3);     // v, in the input's scale
+const double kLargestHeld = knob("HELD", 5);     // v, in the input's scale
 const double kLeastGain = knob("LEASTGAIN", 0.03);  // in log cost; smaller gains are left to the costates
 
 }  // namespace

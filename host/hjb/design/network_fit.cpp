@@ -12,7 +12,7 @@ namespace {
 const int kHiddenLayers = knob("DEPTH", 3), kWidth = knob("WIDTH", 20);
 const double kSpread = knob("SPREAD", 1.5);    // of a unit's first sums, for factors of size 1
 const double kMemory = knob("MEMORY", 0.8);    // the share of the earlier batches in the curvature
-const double kDamping = knob("DAMPING", 1e-2);  // of the mean curvature
+const double kDamping = knob("DAMPING", 3e-3);  // of the mean curvature
 const double kMomentum = knob("MOMENTUM", 0.5);  // the share of the last step in the next
 const Index kCurvatureRows = knob("CURVROWS", 1700);  // at most, of a batch
 constexpr int kHalvings = 4;

@@ -16,13 +16,13 @@
 namespace hjb {
 namespace {
 
-const int kIterations = knob("ITERATIONS", 300);
-const Index kStarts = knob("STARTS", 768), kVisits = knob("VISITS", 4000), kHeldRuns = knob("HELDRUNS", 200);  // of each iteration
+const int kIterations = knob("ITERATIONS", 400);
+const Index kStarts = knob("STARTS", 768), kVisits = knob("VISITS", 4000), kHeldRuns = knob("HELDRUNS", 300);  // of each iteration
 
 // A step goes `kLength` of the way to the improved policy, is expected to gain at most `kLargestGain` in log cost, and
 // may lose `kLargestLoss`, since a move to a better basin can cost at first. All three fall to 0 in the second half.
-const double kLength = knob("LENGTH", 0.4), kLargestGain = knob("TRUST", 0.01), kLargestLoss = knob("TOL", 0.02);
-const double kShortcutWeight = knob("SHORTCUT", 1.5);  // beside the costates'
+const double kLength = knob("LENGTH", 0.4), kLargestGain = knob("TRUST", 0.01), kLargestLoss = knob("TOL", 0.01);
+const double kShortcutWeight = knob("SHORTCUT", 2);  // beside the costates'
 const double kUnsettledWeight = knob("UNSETTLED", 0.3);  // of an unsettled run's costates, while none settles
 
 const double kShortestHorizon = knob("TMIN", 4);  // in the slowest time constant
@@ -119,7 +119,7 @@ class NetworkTrainer {
         plant_(plant),
         seed_(seed),
         actor_(first_actor(plant, seed)),
-        loop_(context_, plant, actor_, {knob("SPR", 3), true}),
+        loop_(context_, plant, actor_, {knob("SPR", 2), true}),
         fit_(context_, actor_row(plant, actor_), actor_.network, input_scales(plant.problem)),
         longest_horizon_(loop_.horizon()) {
     loop_.set_horizon(kShortestHorizon / plant.slowest_rate());
@@ -139,7 +139,7 @@ class NetworkTrainer {
         look_ahead(loop_, plant_, actor_, global_starts(plant_, {seed_, first + kStarts}, kHeldRuns), {~seed_, first});
 
     const double progress = static_cast<double>(iteration) / kIterations;
-    const double boldness = std::min(1.0, knob("DECAY", 2) * (1 - progress));
+    const double boldness = std::min(1.0, knob("DECAY", 1.6) * (1 - progress));
     const auto is_acceptable = [&] {
       return mean_change(loop_.run(actor_, starts), runs) < boldness * kLargestLoss * settled_;
     };
@@ -164,7 +164,7 @@ class NetworkTrainer {
   void adapt_horizon(const TrainingRuns& runs, double progress) {
     const double kGrowth = knob("GROW", 0.1), kSlack = knob("SLACK", 1.4);
     if (progress == 0) first_settled_ = settled_;
-    const double wanted_share = std::min(1.0, std::lerp(first_settled_, 1, knob("TARGETRATE", 1.2) * progress));
+    const double wanted_share = std::min(1.0, std::lerp(first_settled_, 1, knob("TARGETRATE", 2) * progress));
     double horizon = loop_.horizon() * (1 + kGrowth * std::max(0.0, wanted_share - settled_));
     std::vector<double> seconds;
     for (Index run = 0; run < runs.costs.size(); ++run)

@@ -23,7 +23,7 @@ constexpr double kStepsPerRate = 4;  // finer than the refinement's, whose integ
 constexpr double kSampledModelGain =
     0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
 constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
-constexpr double kNetworkGain = 0.002;  // the least `lookahead_gain` for which a network is tried
+constexpr double kNetworkGain = 0.003;  // the least `lookahead_gain` for which a network is tried
 
 double unknowns_at(const Problem& problem, int degree) {
   const int n = problem.state_count();

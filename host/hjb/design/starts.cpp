@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/philox.hpp"
@@ -90,6 +91,10 @@ Starts global_starts(const RegulatedPlant& plant, Draws draws, Index count) {
     } else if (run % 6 == 1) {  // in a valley
       const Vector z = valleys * Vector::NullaryExpr(n, [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
       if (z.allFinite()) offset = size / z.lpNorm<Eigen::Infinity>() * z.cwiseProduct(plant.problem.box());
+    } else if (run % 6 == 2) {  // hanging, or with some links upright
+      offset *= size * size / 2;
+      for (Index i = 0; i < n; ++i)
+        if (goes_round(plant.problem.states[i]) && uniform(draws.seed + 5, draws.first + run, i) > -0.5) offset[i] += std::numbers::pi;
     } else {  // at any angle, and otherwise often near rest
       for (Index i = 0; i < n; ++i) {
         const bool is_spared = goes_round(plant.problem.states[i]) || (1 + uniform(draws.seed + 5, draws.first + run, i)) / 2 < knob("SPARED", 0.3);
