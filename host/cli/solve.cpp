@@ -75,7 +75,7 @@ class Solve : public Verifying {
           &options_.method,
           "By default the best is selected",
           false,
-          {"auto", "direct", "neural", "paper", "rollout"}},
+          kTrainingMethods},
          {"--period", &period_, "Seconds between calls of the controller; by default the logs' step. 0 is continuous"},
          {"--degree", &options_.degree, "The critic's degree; the actor's is one lower"},
          {"--samples", &samples_, "How many samples to simulate, without logs"},

@@ -13,9 +13,8 @@ namespace hjb {
 namespace {
 
 void validate(const Problem& problem, const SolveOptions& options, bool has_logs) {
-  const std::vector<std::string> methods{"auto", "direct", "neural", "paper", "rollout"};
-  if (std::ranges::count(methods, options.method) == 0)
-    throw InputError(text("unknown method '{}'; {}", options.method, suggestion(options.method, methods)));
+  if (std::ranges::count(kTrainingMethods, options.method) == 0)
+    throw InputError(text("unknown method '{}'; {}", options.method, suggestion(options.method, kTrainingMethods)));
   if (options.degree != 0 && (options.degree < 2 || options.degree > limits::kDegree))
     throw InputError(text("the degree must lie between 2 and {}, not {}", limits::kDegree, options.degree));
   if (options.degree > 0)

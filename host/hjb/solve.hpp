@@ -10,8 +10,7 @@
 namespace hjb {
 
 struct SolveOptions {
-  /// "paper" is Algorithm 1 as printed, "direct" its robust form, and "rollout" the model-based iteration.
-  /// "auto" selects among LQR, direct and rollout, and falls back to gentler controllers where those fail.
+  /// See TrainingOptions. "auto" also falls back to gentler controllers where its first choice fails.
   std::string method = "auto";
   int degree = 0;     // the critic's, and one more than the actor's; 0 lets each method choose
   Index samples = 0;  // simulated, when there are no logs; 0 chooses

@@ -194,5 +194,14 @@ TEST(Governor, KeepsALimitOnTheSpeedAndOneOnThePosition) {
     }
 }
 
+TEST(Governor, LeavesAPendulumThatIsDownToTheActor) {
+  const RegulatedPlant plant = regulate(declared_plant(example("cartpole")));
+  const auto governed = [&](double angle) {
+    return design_governor(plant)(plant.problem, {0.45, angle, 1, 0}, nominal_rest(plant), {5})[0].value();
+  };
+  EXPECT_GT(std::abs(governed(0) - 5), 1);
+  EXPECT_NEAR(governed(3), 5, 1e-3);
+}
+
 }  // namespace
 }  // namespace hjb::test

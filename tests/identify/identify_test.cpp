@@ -74,6 +74,49 @@ TEST(Fit, DropsIsolatedSpikes) {
   EXPECT_LT(model_error(problem, fit), 0.02);
 }
 
+constexpr const char* kSpring = R"(
+  state = [{name = "x", range = [-1, 1], dynamics = "v"},
+           {name = "v", range = [-2, 2], rate_of = "x", dynamics = "-4*x - 0.5*v + u"}]
+  input = [{name = "u", range = [-4, 4], trim = 0}]
+  cost.state = "x^2")";
+
+/// Of that spring, in many runs, with an end stop at x = `wall`. The logged v is a backward difference if `is_late`.
+LogTable spring_log(double wall, bool is_late) {
+  constexpr Index kRunRows = 300, kSubsteps = 100;
+  constexpr double kStep = 0.04;
+  LogTable log{"spring", {"t", "x", "v", "u"}, Matrix(40 * kRunRows, 4)};
+  double x = 0;
+  double v = 0;
+  double last_x = 0;
+  for (Index row = 0; row < log.values.rows(); ++row) {
+    const double u = 4 * uniform(1, row / 10, 0);
+    log.values.row(row) << kStep * static_cast<double>(row % kRunRows), x, is_late ? (x - last_x) / kStep : v, u;
+    last_x = x;
+    for (Index k = 0; k < kSubsteps; ++k) {
+      v += kStep / kSubsteps * (-4 * x - 0.5 * v + u);
+      x += kStep / kSubsteps * v;
+      if (x > wall) continue;
+      x = wall;
+      v = 0.3 * std::abs(v);
+    }
+  }
+  return log;
+}
+
+TEST(Fit, LeavesOutTheImpactsOnAnEndStop) {
+  const Problem problem = parse_problem(kSpring);
+  const Identification hit = fit_of(problem, {spring_log(-0.8, false)});
+  EXPECT_THAT(hit.notes, ::testing::Contains(HasSubstr("x hits an end stop at -0.8")));
+  EXPECT_LT(model_error(problem, hit), 0.01);
+  EXPECT_THAT(fit_of(problem, {spring_log(-9, false)}).notes, ::testing::Not(::testing::Contains(HasSubstr("end stop"))));
+}
+
+// Taking the late rate for exact would leave the poles with 0.04 less damping.
+TEST(Fit, KeepsTheDampingWhenARateIsLoggedLate) {
+  const Identification found = fit_of(parse_problem(kSpring), {spring_log(-9, true)});
+  EXPECT_NEAR(fitted_plant(found.problem, found.sparse.value().model).linear.a.trace() / 2, -0.25, 0.01);
+}
+
 TEST(Fit, FindsTheTrimOfAnInputThatActsThroughItsSquare) {
   Problem problem = parse_problem(R"(
     state = [{name = "h", range = [-1, 1], dynamics = "v"}, {name = "v", range = [-1, 1], dynamics = "w^2 - 4"}]

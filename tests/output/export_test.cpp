@@ -105,6 +105,15 @@ TEST_P(Exported, TemperedTanhPolicyRunsWithUsersTextKeptAsText) {
 
 TEST_P(Exported, PlainAlgebraicPolicyRuns) { expect_as_library(awkward_policy("algebraic", false)); }
 
+TEST_P(Exported, NeuralPolicyRuns) {
+  Policy policy = awkward_policy();
+  Network& network = policy.actor.network;
+  network = {2 * Matrix::Identity(4, 4), {Matrix(7, 5), Matrix(6, 8), Matrix(4, 7)}};
+  network.set_weights(Vector::NullaryExpr(network.weights().size(), [](Index k) { return uniform(3, k, 0); }));
+  policy.law->actor = policy.actor;
+  expect_as_library(policy);
+}
+
 TEST_P(Exported, EveryOperationRunsInAndOutOfItsDomain) {
   Policy policy =
       random_policy(kAwkwardProblem,

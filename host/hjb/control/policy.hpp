@@ -12,7 +12,7 @@ namespace hjb {
 /// How a policy was made.
 struct Origin {
   std::string version;  // of hjb
-  std::string method;   // the one that produced the actor: lqr, paper, direct or rollout
+  std::string method;   // the one that produced the actor: lqr, paper, direct, rollout or neural
   std::string backend;
   std::uint64_t seed = 0;
   std::vector<std::string> logs;  // empty if it was learned from the declared dynamics

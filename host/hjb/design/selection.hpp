@@ -7,6 +7,8 @@
 
 namespace hjb {
 
+inline const std::vector<std::string> kTrainingMethods{"auto", "direct", "neural", "paper", "rollout"};
+
 struct TrainingOptions {
   /// "paper" is Algorithm 1 as printed, "direct" its robust form, and "rollout" and "neural" the model-based
   /// iteration on a polynomial and on a network. "auto" selects among LQR, direct, rollout and, where needed, neural.

@@ -120,8 +120,8 @@ Lines description(const Policy& policy, const Listing& listing) {
   const Origin& origin = policy.origin;
   lines.insert(lines.end(),
                {"", text("Cost of the states: {:?}", policy.problem.cost.state),
-                text("Made by hjb {:?}: method {:?}, back end {:?}, seed {}, {} iterations, {} terms.", origin.version,
-                     origin.method, origin.backend, origin.seed, origin.iterations, policy.actor.basis.size()),
+                text("Made by hjb {:?}: method {:?}, back end {:?}, seed {}, {} iterations, {} weights.", origin.version,
+                     origin.method, origin.backend, origin.seed, origin.iterations, policy.actor.coefficients().size()),
                 provenance(origin)});
   for (const std::string& log : origin.logs) lines.push_back(text("  {:?}", log));
   return lines;

@@ -40,7 +40,7 @@ std::vector<std::vector<double>> trial_states(const Problem& problem) {
 /// is left alone: it depends on its factors' scale, and keeps their products small anyway.
 void rescale(Expansion& actor, const Problem& problem) {
   Basis& basis = actor.basis;
-  if (basis.tempered || basis.degree() < 2) return;
+  if (basis.tempered || basis.degree() < 2 || !actor.network.empty()) return;
   const std::vector<std::vector<double>> trials = trial_states(problem);
   for (int k = 0; k < std::ssize(basis.factors); ++k) {
     Graph graph;

@@ -10,6 +10,7 @@ namespace {
 /// Why a policy cannot do without its estimator; empty if a law on the readings can stand in for it.
 std::string need_for_estimator(const Policy& policy) {
   if (!policy.estimator) return "";
+  if (!policy.actor.network.empty()) return "the policy's actor is a neural network";
   if (const std::optional<Model>& model = policy.model) {
     if (!model->hidden.empty()) return "the policy's model has hidden states";
     if (model->step > 0) return "the policy's model is sampled";
@@ -40,6 +41,8 @@ std::variant<ActorCritic, AdaptivePolicy> choose_law(const Problem& problem, con
     require_same_plant(problem, *policy);
     if (!policy->rejection.empty()) throw Refusal(text("the warm start failed its checks: {}", policy->rejection));
     if (runs_policy_whole(problem, *policy, options.method)) return AdaptivePolicy(problem, *policy);
+    if (!policy->actor.network.empty())
+      throw InputError("the actor-critic cannot hold a neural network's law: solve with a period, so that it runs whole");
   }
   if (const std::string need = need_for_memory(problem); !need.empty())
     throw InputError(

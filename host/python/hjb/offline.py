@@ -33,7 +33,7 @@ def solve(
     problem: Problem,
     logs: Logs | None = None,
     *,
-    method: Literal["auto", "direct", "paper", "rollout"] = "auto",
+    method: Literal["auto", "direct", "neural", "paper", "rollout"] = "auto",
     degree: int | None = None,
     samples: float | None = None,
     period: float | None = None,
