@@ -10,6 +10,7 @@ namespace {
 constexpr int kIterations = 40;
 constexpr Index kStarts = 256, kVisits = 1700;  // of each iteration
 constexpr double kLength = 0.5;                 // of the Gauss-Newton step
+constexpr double kLargestGain = 0.02;  // of a step, in the mean squared relative error
 constexpr double kSmallValue = 0.05;            // of the usual one: below it, errors count as absolute, not relative
 
 /// On the actor's factors of the states, with a network that gives `usual` everywhere.
@@ -61,14 +62,7 @@ Expansion fit_neural_critic(const Context& context, const RegulatedPlant& plant,
     const Vector weights = (visits.value.array() + kSmallValue * usual).square().inverse();
     Matrix table(visits.x.rows(), visits.x.cols() + 2);
     table << visits.x, visits.value, weights;
-    const auto error = [&] {
-      Graph graph;
-      Evaluator value(graph.compile(critic(symbols(plant.problem, graph.inputs(visits.x.cols())))));
-      const auto at = [&](Index k) { return value(as_span(Vector(visits.x.row(k))))[0]; };
-      return weights.dot((Vector::NullaryExpr(weights.size(), at) - visits.value).cwiseAbs2());
-    };
-    const double before = error();
-    fit.improve(critic.network, table, critic.coefficients(), {kLength, kInfinity}, [&] { return error() < before; });
+    fit.improve(critic.network, table, critic.coefficients(), {kLength, kLargestGain * kVisits}, [] { return true; });
   }
   return critic;
 }

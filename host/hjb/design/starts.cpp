@@ -81,16 +81,28 @@ Starts global_starts(const RegulatedPlant& plant, Draws draws, Index count) {
   const Index n = plant.state_count();
   const SingularValues parts = singular_values(plant.lqr.p);
   const Matrix valleys = parts.v * parts.values.cwiseSqrt().cwiseInverse().asDiagonal();
+  const std::vector<std::vector<double>>& listed = plant.problem.controller.must_settle;
   Starts starts = draw_starts(plant, draws, count);
   for (Index run = 0; run < count; ++run) {
     const Vector rest = rest_of(plant, starts, run);
     const double size = (1 + uniform(draws.seed + 3, draws.first + run, 0)) / 2;
     Vector offset = starts.x.row(run).transpose() - rest;
     if (run % 6 == 0) {  // near the set point
-      offset *= size / 2;
-    } else if (run % 6 == 1) {  // in a valley
-      const Vector z = valleys * Vector::NullaryExpr(n, [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
+      offset *= size * size / 2;
+    } else if (run % 6 == 1 || (run % 6 == 3 && knob("VALLEY2", 0) > 0)) {  // in a valley
+      Vector z = valleys * Vector::NullaryExpr(n, [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
+      if (run % 6 == 3) {
+        std::vector<int> round;
+        for (int i = 0; i < n; ++i) if (goes_round(plant.problem.states[i])) round.push_back(i);
+        const SingularValues q = singular_values(Matrix(plant.lqr.p(round, round)));
+        const Vector a = q.v * q.values.cwiseSqrt().cwiseInverse().asDiagonal() * Vector::NullaryExpr(round.size(), [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
+        z.setZero(); z(round) = a;
+      }
       if (z.allFinite()) offset = size / z.lpNorm<Eigen::Infinity>() * z.cwiseProduct(plant.problem.box());
+    } else if (run % 12 == 2 && !listed.empty()) {  // about a state that must settle
+      const Vector x = to_vector(listed[run / 12 % listed.size()]);
+      offset *= size * size / 2;
+      offset.head(x.size()) += x - plant.rest.head(x.size());
     } else if (run % 6 == 2) {  // hanging, or with some links upright
       offset *= size * size / 2;
       for (Index i = 0; i < n; ++i)
