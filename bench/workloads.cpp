@@ -150,8 +150,8 @@ Measurement rollouts(const Context& context, Index count, const Path&) {
   result.sampling_ms = time_ms(context.backend, [&] { starts.x = draw_states(plant.problem, {1}, count); });
   TrainingLoop loop(context, plant, actor);
   loop.costs(actor, starts.last(256));  // learns how long runs are
-  result.iteration_ms = median_ms(context.backend, 1e7 * count,
-                                  [&] { result.answer = loop.run(actor, starts, {10'000}).costs; });
+  result.iteration_ms =
+      median_ms(context.backend, 1e7 * count, [&] { result.answer = loop.run(actor, starts, {10'000}).costs; });
   result.answer = result.answer.array().isFinite().select(result.answer, 0);
   return result;
 }

@@ -71,11 +71,7 @@ class Solve : public Verifying {
   std::vector<Option> options() override {
     return with_common(
         {{"-o,--output", &output_, "The policy file to write; with none, only the summary is printed"},
-         {"--method",
-          &options_.method,
-          "By default the best is selected",
-          false,
-          kTrainingMethods},
+         {"--method", &options_.method, "By default the best is selected", false, kTrainingMethods},
          {"--period", &period_, "Seconds between calls of the controller; by default the logs' step. 0 is continuous"},
          {"--degree", &options_.degree, "The critic's degree; the actor's is one lower"},
          {"--samples", &samples_, "How many samples to simulate, without logs"},

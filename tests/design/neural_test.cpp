@@ -96,7 +96,8 @@ TEST_P(NetworkFitting, FindsAJumpThatNoLowPolynomialHolds) {
   const Exprs weights = graph.parameters(network.weights().size());
   const Expr output = graph.parameters(1)[0] * network(x, weights)[0];
   const Context context{*backend};
-  NetworkFit fit(context, graph.compile(gauss_newton_row(output, weights, target - output, 1)), network, Vector::Ones(1));
+  NetworkFit fit(context, graph.compile(gauss_newton_row(output, weights, target - output, 1)), network,
+                 Vector::Ones(1));
 
   Matrix table = Matrix::NullaryExpr(600, 3, [](Index k, Index i) { return uniform(1, k, i); });
   table.col(2) = (20 * (table.col(0).array() - table.col(1).array().square())).tanh();

@@ -108,7 +108,8 @@ TEST(Fit, LeavesOutTheImpactsOnAnEndStop) {
   const Identification hit = fit_of(problem, {spring_log(-0.8, false)});
   EXPECT_THAT(hit.notes, ::testing::Contains(HasSubstr("x hits an end stop at -0.8")));
   EXPECT_LT(model_error(problem, hit), 0.01);
-  EXPECT_THAT(fit_of(problem, {spring_log(-9, false)}).notes, ::testing::Not(::testing::Contains(HasSubstr("end stop"))));
+  EXPECT_THAT(fit_of(problem, {spring_log(-9, false)}).notes,
+              ::testing::Not(::testing::Contains(HasSubstr("end stop"))));
 }
 
 // Taking the late rate for exact would leave the poles with 0.04 less damping.

@@ -56,8 +56,7 @@ Expansion read_expansion(const Json& json, Index functions, const Symbols& symbo
     if (term.size() > limits::kDegree || !std::ranges::all_of(term, is_factor) || !std::ranges::is_sorted(term))
       throw InputError("a term does not list its factors in order");
   Expansion expansion{basis, matrix_from_json(json.at("weights"), functions, basis.size())};
-  if (json.contains("network"))
-    expansion.network = read_network(json["network"], std::ssize(basis.factors), functions);
+  if (json.contains("network")) expansion.network = read_network(json["network"], std::ssize(basis.factors), functions);
   return expansion;
 }
 

@@ -2,32 +2,47 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "hjb/base/philox.hpp"
-#include "hjb/design/knob.hpp"
 #include "hjb/system/rest.hpp"
 
 namespace hjb {
 namespace {
 
-const int kPoints = knob("POINTS", 6);             // of a held run
-const double kLargestHeld = knob("HELD", 5);     // v, in the input's scale
-const double kLeastGain = knob("LEASTGAIN", 0.03);  // in log cost; smaller gains are left to the costates
+constexpr int kPoints = 6;           // of a held run
+constexpr double kLargestHeld = 5;   // v, in the input's scale
+constexpr double kLeastGain = 0.03;  // in log cost; smaller gains are left to the costates
+
+/// Between the loop's fastest and slowest motion, on a logarithmic scale. Steps of the golden ratio spread any few
+/// batches in a row evenly over it.
+int steps_between_points(const TrainingLoop& loop, const RegulatedPlant& plant, int batch) {
+  constexpr double kMostSteps = 400;
+  const double shortest = 1 / (3 * plant.fastest_rate());
+  const double longest = 1 / plant.slowest_rate();
+  const double share = std::fmod(0.9 + batch * std::numbers::phi, 1);
+  const double seconds = shortest * std::pow(longest / shortest, share);
+  return static_cast<int>(std::clamp(std::round(seconds / loop.step()), 1.0, kMostSteps));
+}
 
 }  // namespace
 
+std::vector<Index> Shortcuts::within_ranges(const Plant& plant, double least) const {
+  const Exprs rest = constants(plant.rest);
+  std::vector<Index> numbers;
+  for (Index k = 0; k < gain.size(); ++k)
+    if (gain[k] > least && distance_from(plant, constants(Vector(points.x.row(k))), rest).value() <= 1)
+      numbers.push_back(k);
+  return numbers;
+}
+
 Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
-                     Draws draws) {
+                     Draws draws, int batch) {
   const Vector scales = input_scales(plant.problem);
   const Matrix held = Matrix::NullaryExpr(starts.size(), scales.size(), [&](Index run, Index j) {
     return kLargestHeld * scales[j] * uniform(draws.seed, draws.first + run, j);
   });
-  // The points of a batch lie evenly in time, at any spacing between the loop's fastest and slowest motion.
-  const double shortest = 1 / (3 * plant.fastest_rate());
-  const double longest = knob("SPAN", 1) / plant.slowest_rate();
-  const double spacing = shortest * std::pow(longest / shortest, (1 + uniform(draws.seed + 1, draws.first, 0)) / 2);
-  const int steps = std::max<int>(1, std::lround(spacing / loop.step()));
-  const HeldRuns runs = loop.hold(starts, held, kPoints, steps);
+  const HeldRuns runs = loop.hold(starts, held, kPoints, steps_between_points(loop, plant, batch));
   const TrainingRuns own = loop.run(actor, runs.points);
 
   // Going back along a held run, `best` is the least cost from its start with a handover at a later point.
@@ -48,19 +63,18 @@ Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expa
   return {runs.points.rows(points), held(of_run, Eigen::all), to_vector(gains), own.costs.size()};
 }
 
-// Most plants have no shortcut at all, which the first batch shows.
+// Most plants have no shortcut at all, which the first batches show.
 double lookahead_gain(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed) {
-  constexpr Index kRuns = 96, kBatches = 12;
+  constexpr Index kRuns = 48;
+  constexpr int kFirstBatches = 3, kBatches = 24;
   TrainingLoop loop(context, plant, actor);
-  const Exprs rest = constants(plant.rest);
   double sum = 0;
   Index tried = 0;
-  for (Index first = 0; first < kBatches * kRuns; first += kRuns) {
-    const Shortcuts found = look_ahead(loop, plant, actor, global_starts(plant, {seed, first}, kRuns), {~seed, first});
-    for (Index k = 0; k < found.gain.size(); ++k)
-      if (distance_from(plant, constants(Vector(found.points.x.row(k))), rest).value() <= 1) sum += found.gain[k];
+  for (int batch = 0; batch < (sum > 0 ? kBatches : kFirstBatches); ++batch) {
+    const Starts starts = global_starts(plant, {seed, batch * kRuns}, kRuns);
+    const Shortcuts found = look_ahead(loop, plant, actor, starts, {~seed, batch * kRuns}, batch);
+    sum += found.gain(found.within_ranges(plant)).sum();
     tried += found.tried;
-    if (sum == 0) return 0;
   }
   return sum / static_cast<double>(tried);
 }

@@ -11,14 +11,18 @@ namespace hjb {
 /// The states from which holding some v first is clearly better than the actor.
 struct Shortcuts {
   Starts points;
-  Matrix held;        // that v, a row a point
-  Vector gain;        // in log cost, and at most 1
-  Index tried = 0;    // states in all
+  Matrix held;      // that v, a row a point
+  Vector gain;      // in log cost, and at most 1
+  Index tried = 0;  // states in all
+
+  /// The numbers of those within the ranges that gain more than `least`.
+  std::vector<Index> within_ranges(const Plant& plant, double least = 0) const;
 };
 
-/// Holds a random v from each start, and runs the actor from several points on the way.
+/// Holds a random v from each start, and runs the actor from several points on the way. How far apart those lie
+/// changes with the number of the `batch`.
 Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
-                     Draws draws);
+                     Draws draws, int batch);
 
 /// The mean gain of such shortcuts within the ranges. It is near 0 where `actor` is in the best basin, and settles from
 /// every state that can be brought back.

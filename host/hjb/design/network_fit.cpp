@@ -4,17 +4,16 @@
 #include <cmath>
 
 #include "hjb/base/statistics.hpp"
-#include "hjb/design/knob.hpp"
 
 namespace hjb {
 namespace {
 
-const int kHiddenLayers = knob("DEPTH", 3), kWidth = knob("WIDTH", 20);
-const double kSpread = knob("SPREAD", 1.5);    // of a unit's first sums, for factors of size 1
-const double kMemory = knob("MEMORY", 0.8);    // the share of the earlier batches in the curvature
-const double kDamping = knob("DAMPING", 3e-3);  // of the mean curvature
-const double kMomentum = knob("MOMENTUM", 0.5);  // the share of the last step in the next
-const Index kCurvatureRows = knob("CURVROWS", 1700);  // at most, of a batch
+constexpr int kHiddenLayers = 3, kWidth = 20;
+constexpr double kSpread = 1.5;         // of a unit's first sums, for factors of size 1
+constexpr double kMemory = 0.8;         // the share of the earlier batches in the curvature
+constexpr double kDamping = 3e-3;       // of the mean curvature
+constexpr double kMomentum = 0.5;       // the share of the last step in the next
+constexpr Index kCurvatureRows = 1700;  // at most, of a batch
 constexpr int kHalvings = 4;
 
 }  // namespace

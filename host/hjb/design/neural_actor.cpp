@@ -5,32 +5,36 @@
 
 #include "hjb/base/linalg.hpp"
 #include "hjb/base/statistics.hpp"
-#include "hjb/base/text.hpp"
 #include "hjb/design/improvement.hpp"
-#include "hjb/design/knob.hpp"
 #include "hjb/design/lookahead.hpp"
 #include "hjb/design/network_fit.hpp"
 #include "hjb/system/rest.hpp"
 
-#include "/tmp/trace.hpp"
 namespace hjb {
 namespace {
 
-const int kIterations = knob("ITERATIONS", 400);
-const Index kStarts = knob("STARTS", 768), kVisits = knob("VISITS", 4000), kHeldRuns = knob("HELDRUNS", 300);  // of each iteration
+constexpr int kIterations = 400;
+constexpr Index kStarts = 768, kVisits = 4000, kHeldRuns = 300;  // of each iteration
+constexpr double kStepsPerRate = 2;
 
 // A step goes `kLength` of the way to the improved policy, is expected to gain at most `kLargestGain` in log cost, and
-// may lose `kLargestLoss`, since a move to a better basin can cost at first. All three fall to 0 in the second half.
-const double kLength = knob("LENGTH", 0.4), kLargestGain = knob("TRUST", 0.01), kLargestLoss = knob("TOL", 0.01);
-const double kShortcutWeight = knob("SHORTCUT", 2);  // beside the costates'
-const double kUnsettledWeight = knob("UNSETTLED", 0.3);  // of an unsettled run's costates, while none settles
+// may lose `kLargestLoss`, since a move to a better basin can cost at first. All three fall to 0 over the last
+// `kCalmingShare` of the iterations.
+constexpr double kLength = 0.4, kLargestGain = 0.01, kLargestLoss = 0.01, kCalmingShare = 0.625;
+constexpr double kShortcutWeight = 2;     // beside the costates'
+constexpr double kUnsettledWeight = 0.3;  // of an unsettled run's costates, while none settles
+constexpr double kMissedGain = 0.2;       // of a shortcut that shows a missed basin
+constexpr Index kMostRepeated = 100;      // of such states, among the next starts
 
-const double kShortestHorizon = knob("TMIN", 4);  // in the slowest time constant
+// The horizon starts at `kShortestHorizon` slowest time constants. The share of runs that should settle within it
+// reaches 1 after `kGrowingShare` of the iterations, and it grows by `kGrowth` times what is lacking.
+constexpr double kShortestHorizon = 4, kGrowingShare = 0.5, kGrowth = 0.1;
+constexpr double kSlack = 1.4;  // of the time in which nearly all runs that settle do so
 
 constexpr int kValidationPeriod = 10;  // iterations
 constexpr Index kValidationStarts = 2048;
 
-const double kNearInput = knob("NEARINPUT", 1.5), kNearState = knob("NEARSTATE", 0.4);  // in scales: the region of the regulator
+constexpr double kNearInput = 1.5, kNearState = 0.4;  // in scales: the regulator's region
 
 /// The ellipsoid z' P z < c is one that the regulator never leaves, and its largest |K z| is sqrt(c K P^-1 K'). The
 /// region is the part of the largest one with little saturation that also lies near the set point.
@@ -53,7 +57,8 @@ Matrix linear_region(const RegulatedPlant& plant, Index factors) {
 Expansion first_actor(const RegulatedPlant& plant, std::uint64_t seed) {
   constexpr double kLargest = 8;  // the unit's input is v over so many scales
   const Index m = plant.input_count();
-  Expansion actor{actor_basis(plant.problem, 1), plant.lqr.gain * factor_slopes(plant.problem).cwiseInverse().asDiagonal()};
+  Expansion actor{actor_basis(plant.problem, 1),
+                  plant.lqr.gain * factor_slopes(plant.problem).cwiseInverse().asDiagonal()};
   actor.weights.conservativeResizeLike(Matrix::Zero(m, actor.basis.size()));
   const Index factors = std::ssize(actor.basis.factors);
   actor.network = {linear_region(plant, factors), random_layers(factors, m, seed)};
@@ -87,7 +92,8 @@ Program actor_row(const RegulatedPlant& plant, const Expansion& actor) {
     descent[j] = share * descent[j] + pull * distance;
     curvature[j] = share * curvature[j] + pull;
   }
-  return graph.compile(gauss_newton_row(dot(picked, visit.v), std::span(visit.coefficients).subspan(actor.weights.size()),
+  return graph.compile(gauss_newton_row(dot(picked, visit.v),
+                                        std::span(visit.coefficients).subspan(actor.weights.size()),
                                         dot(picked, descent), dot(picked, curvature)));
 }
 
@@ -119,27 +125,26 @@ class NetworkTrainer {
         plant_(plant),
         seed_(seed),
         actor_(first_actor(plant, seed)),
-        loop_(context_, plant, actor_, {knob("SPR", 2), true}),
+        loop_(context_, plant, actor_, {kStepsPerRate, true}),
         fit_(context_, actor_row(plant, actor_), actor_.network, input_scales(plant.problem)),
         longest_horizon_(loop_.horizon()) {
     loop_.set_horizon(kShortestHorizon / plant.slowest_rate());
   }
 
   const Expansion& actor() const { return actor_; }
-  double settled() const { return settled_; }
-  double horizon() const { return loop_.horizon(); }
 
   /// Returns the norm of the step.
   double improve(int iteration) {
     const Index first = iteration * (kStarts + kHeldRuns);
-    const Starts starts = global_starts(plant_, {seed_, first}, kStarts);
+    const Starts starts = starts_for(first, kStarts);
     const TrainingRuns runs = loop_.run(actor_, starts, {kVisits, kUnsettledWeight * (1 - settled_)});
     settled_ = settled_share(runs.costs);
     const Shortcuts shortcuts =
-        look_ahead(loop_, plant_, actor_, global_starts(plant_, {seed_, first + kStarts}, kHeldRuns), {~seed_, first});
+        look_ahead(loop_, plant_, actor_, starts_for(first + kStarts, kHeldRuns), {~seed_, first}, iteration);
+    missed_ = shortcuts.points.x(shortcuts.within_ranges(plant_, kMissedGain), Eigen::all);
 
     const double progress = static_cast<double>(iteration) / kIterations;
-    const double boldness = std::min(1.0, knob("DECAY", 1.6) * (1 - progress));
+    const double boldness = std::min(1.0, (1 - progress) / kCalmingShare);
     const auto is_acceptable = [&] {
       return mean_change(loop_.run(actor_, starts), runs) < boldness * kLargestLoss * settled_;
     };
@@ -160,11 +165,18 @@ class NetworkTrainer {
   }
 
  private:
+  /// Fresh ones, but for some of the states at which the actor was last found in the wrong basin.
+  Starts starts_for(Index first, Index count) const {
+    Starts starts = global_starts(plant_, {seed_, first}, count);
+    const Index repeated = std::min(missed_.rows(), kMostRepeated);
+    for (Index k = 0; k < repeated; ++k) starts.x.row(k) = missed_.row(k * missed_.rows() / repeated);
+    return starts;
+  }
+
   /// Some starts may never settle, so the horizon also stays near the time that the others take.
   void adapt_horizon(const TrainingRuns& runs, double progress) {
-    const double kGrowth = knob("GROW", 0.1), kSlack = knob("SLACK", 1.4);
     if (progress == 0) first_settled_ = settled_;
-    const double wanted_share = std::min(1.0, std::lerp(first_settled_, 1, knob("TARGETRATE", 2) * progress));
+    const double wanted_share = std::min(1.0, std::lerp(first_settled_, 1, progress / kGrowingShare));
     double horizon = loop_.horizon() * (1 + kGrowth * std::max(0.0, wanted_share - settled_));
     std::vector<double> seconds;
     for (Index run = 0; run < runs.costs.size(); ++run)
@@ -180,6 +192,7 @@ class NetworkTrainer {
   TrainingLoop loop_;
   NetworkFit fit_;
   double longest_horizon_;
+  Matrix missed_;                           // a row a state
   double first_settled_ = 0, settled_ = 0;  // the shares of the first and the last runs
 };
 
@@ -194,14 +207,12 @@ TrainedActor train_network(const Context& context, const RegulatedPlant& plant, 
   for (int iteration = 1; iteration <= kIterations; ++iteration) {
     trained.history.push_back({{}, {}, trainer.improve(iteration - 1)});
     context.progress.fraction(static_cast<double>(iteration) / kIterations);
-#include "/tmp/trace.inc"
     if (iteration % kValidationPeriod != 0 || 3 * iteration < 2 * kIterations) continue;
     const Vector costs = trainer.validation_costs();
     if (least_costs.size() > 0 && excess(costs, least_costs) > 0) continue;
     least_costs = costs;
     trained.actor = trainer.actor();
   }
-  if (knob("TRACE", 0) > 0) trace(context, plant, trained.actor, "best", true);
   trained.samples = kIterations * (kStarts + kHeldRuns);
   return trained;
 }

@@ -10,7 +10,7 @@ namespace {
 constexpr int kIterations = 40;
 constexpr Index kStarts = 256, kVisits = 1700;  // of each iteration
 constexpr double kLength = 0.5;                 // of the Gauss-Newton step
-constexpr double kLargestGain = 0.02;  // of a step, in the mean squared relative error
+constexpr double kLargestGain = 0.02;           // of a step, in the mean squared relative error
 constexpr double kSmallValue = 0.05;            // of the usual one: below it, errors count as absolute, not relative
 
 /// On the actor's factors of the states, with a network that gives `usual` everywhere.

@@ -1,8 +1,8 @@
 // The model-based iteration (12)-(14) of Luo et al., with the value's gradient taken from costates along rollouts.
 #pragma once
 
-#include "hjb/design/trained_actor.hpp"
 #include "hjb/design/improvement.hpp"
+#include "hjb/design/trained_actor.hpp"
 
 namespace hjb {
 

@@ -4,7 +4,6 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
-#include "hjb/design/knob.hpp"
 #include "hjb/design/lookahead.hpp"
 #include "hjb/design/neural_actor.hpp"
 #include "hjb/design/policy_iteration.hpp"
@@ -76,7 +75,8 @@ class Trainer {
     size_t best = best_so_far();
     if (method == "neural" || needs_network_) {
       enter(train_network(context_, plant_, options_.seed));
-      if (method == "neural" || excess(priced_costs(candidates_.back()), priced_costs(candidates_[best])) < -kClearlyBetter)
+      if (method == "neural" ||
+          excess(priced_costs(candidates_.back()), priced_costs(candidates_[best])) < -kClearlyBetter)
         best = candidates_.size() - 1;
     }
     return {std::move(candidates_), best, std::min(steps_[0], steps_[best])};
@@ -101,9 +101,7 @@ class Trainer {
   }
 
   bool misses_basins() const {
-    const double gain = lookahead_gain(context_, plant_, candidates_[best_so_far()].actor, options_.seed);
-    if (knob("PROBE", 0) > 0) { fprintf(stderr, "lookahead %g\n", gain); _Exit(9); }
-    return gain > kNetworkGain;
+    return lookahead_gain(context_, plant_, candidates_[best_so_far()].actor, options_.seed) > kNetworkGain;
   }
 
   /// A network is trained to keep the states' limits far from the set point, where no governor can. That has a price,

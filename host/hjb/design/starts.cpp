@@ -8,7 +8,6 @@
 #include "hjb/base/philox.hpp"
 #include "hjb/base/statistics.hpp"
 #include "hjb/control/actor.hpp"
-#include "hjb/design/knob.hpp"
 #include "hjb/system/rest.hpp"
 
 namespace hjb {
@@ -19,6 +18,65 @@ constexpr double kHiddenSize = 0.2;  // of a hidden state's range, at the start 
 Vector rest_of(const RegulatedPlant& plant, const Starts& starts, Index run) {
   return starts.rest.rows() > 0 ? Vector(starts.rest.row(run).head(plant.state_count())) : plant.rest;
 }
+
+/// The kinds of start that `global_starts` takes in turn, as offsets from rest.
+class GlobalOffsets {
+ public:
+  GlobalOffsets(const RegulatedPlant& plant, std::uint64_t seed) : plant_(plant), seed_(seed) {
+    const SingularValues parts = singular_values(plant.lqr.p);
+    valleys_ = parts.v * parts.values.cwiseSqrt().cwiseInverse().asDiagonal();
+  }
+
+  /// For run number `run`, whose uniform start has the offset `anywhere`.
+  Vector operator()(Index run, const Vector& anywhere) const {
+    const double size = (1 + uniform(seed_ + 3, run, 0)) / 2;
+    Vector near = size * size / 2 * anywhere;
+    switch (run % 6) {
+      case 0: return near;
+      case 1: return valleys_.allFinite() ? Vector(size * along_a_valley(run)) : near;
+      case 2: return near + usual_start(run);
+      default: return slowed(run, anywhere, size * size);
+    }
+  }
+
+ private:
+  bool is_drawn(Index run, Index state, double chance) const {
+    return (1 + uniform(seed_ + 5, run, state)) / 2 < chance;
+  }
+
+  /// A normal z with the covariance P^-1 lies along the valleys of the regulator's cost to go, z' P z.
+  Vector along_a_valley(Index run) const {
+    const Vector z =
+        valleys_ * Vector::NullaryExpr(valleys_.cols(), [&](Index i) { return normal(seed_ + 4, run, i); });
+    return z.cwiseProduct(plant_.problem.box()) / z.lpNorm<Eigen::Infinity>();
+  }
+
+  /// One that must settle, or with most angles that go round turned by half, as a pendulum hangs.
+  Vector usual_start(Index run) const {
+    const Problem& problem = plant_.problem;
+    const std::vector<std::vector<double>>& listed = problem.controller.must_settle;
+    Vector offset = Vector::Zero(problem.state_count());
+    if (run % 12 == 2 && !listed.empty()) {
+      const Vector x = to_vector(listed[run / 12 % listed.size()]);
+      offset.head(x.size()) = x - plant_.rest.head(x.size());
+      return offset;
+    }
+    for (Index i = 0; i < offset.size(); ++i)
+      if (goes_round(problem.states[i]) && is_drawn(run, i, 0.75)) offset[i] = std::numbers::pi;
+    return offset;
+  }
+
+  /// Which states are rates is not always known, so most of those that do not go round are drawn in.
+  Vector slowed(Index run, Vector offset, double factor) const {
+    for (Index i = 0; i < offset.size(); ++i)
+      if (!goes_round(plant_.problem.states[i]) && is_drawn(run, i, 0.7)) offset[i] *= factor;
+    return offset;
+  }
+
+  const RegulatedPlant& plant_;
+  std::uint64_t seed_;
+  Matrix valleys_;
+};
 
 }  // namespace
 
@@ -76,44 +134,12 @@ Starts training_starts(const RegulatedPlant& plant, Draws draws, Index count) {
   return starts;
 }
 
-// A normal z with the covariance P^-1 lies along the valleys of the regulator's cost to go, z' P z.
 Starts global_starts(const RegulatedPlant& plant, Draws draws, Index count) {
-  const Index n = plant.state_count();
-  const SingularValues parts = singular_values(plant.lqr.p);
-  const Matrix valleys = parts.v * parts.values.cwiseSqrt().cwiseInverse().asDiagonal();
-  const std::vector<std::vector<double>>& listed = plant.problem.controller.must_settle;
+  const GlobalOffsets offsets(plant, draws.seed);
   Starts starts = draw_starts(plant, draws, count);
   for (Index run = 0; run < count; ++run) {
     const Vector rest = rest_of(plant, starts, run);
-    const double size = (1 + uniform(draws.seed + 3, draws.first + run, 0)) / 2;
-    Vector offset = starts.x.row(run).transpose() - rest;
-    if (run % 6 == 0) {  // near the set point
-      offset *= size * size / 2;
-    } else if (run % 6 == 1 || (run % 6 == 3 && knob("VALLEY2", 0) > 0)) {  // in a valley
-      Vector z = valleys * Vector::NullaryExpr(n, [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
-      if (run % 6 == 3) {
-        std::vector<int> round;
-        for (int i = 0; i < n; ++i) if (goes_round(plant.problem.states[i])) round.push_back(i);
-        const SingularValues q = singular_values(Matrix(plant.lqr.p(round, round)));
-        const Vector a = q.v * q.values.cwiseSqrt().cwiseInverse().asDiagonal() * Vector::NullaryExpr(round.size(), [&](Index i) { return normal(draws.seed + 4, draws.first + run, i); });
-        z.setZero(); z(round) = a;
-      }
-      if (z.allFinite()) offset = size / z.lpNorm<Eigen::Infinity>() * z.cwiseProduct(plant.problem.box());
-    } else if (run % 12 == 2 && !listed.empty()) {  // about a state that must settle
-      const Vector x = to_vector(listed[run / 12 % listed.size()]);
-      offset *= size * size / 2;
-      offset.head(x.size()) += x - plant.rest.head(x.size());
-    } else if (run % 6 == 2) {  // hanging, or with some links upright
-      offset *= size * size / 2;
-      for (Index i = 0; i < n; ++i)
-        if (goes_round(plant.problem.states[i]) && uniform(draws.seed + 5, draws.first + run, i) > -0.5) offset[i] += std::numbers::pi;
-    } else {  // at any angle, and otherwise often near rest
-      for (Index i = 0; i < n; ++i) {
-        const bool is_spared = goes_round(plant.problem.states[i]) || (1 + uniform(draws.seed + 5, draws.first + run, i)) / 2 < knob("SPARED", 0.3);
-        if (!is_spared) offset[i] *= size * size;
-      }
-    }
-    starts.x.row(run) = rest + offset;
+    starts.x.row(run) = rest + offsets(draws.first + run, starts.x.row(run).transpose() - rest);
   }
   return starts;
 }

@@ -11,7 +11,7 @@ namespace hjb {
 
 /// One iteration of a method.
 struct Iterate {
-  Matrix actor;  // empty for a network
+  Matrix actor;       // empty for a network
   Vector critic;      // empty for the rollout method
   double change = 0;  // the norm of the step in all weights
 };

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "hjb/base/statistics.hpp"
-#include "hjb/design/knob.hpp"
 #include "hjb/design/training_step.hpp"
 
 namespace hjb {
@@ -24,7 +23,7 @@ constexpr double kMostSteps = 20'000, kStiffSteps = 4000;
 constexpr double kNegligibleTail = 1e-3, kHandedOver = 0.99, kSettledLate = 1e-2, kLeastFall = 0.25;
 constexpr double kLargestBoundedTail = 0.2;  // of the cost so far
 
-const double kSteepest = knob("STEEPEST", 30);        // gradient of a run's log cost, per scale, that still gets its full weight
+constexpr double kSteepest = 30;        // gradient of a run's log cost, per scale, that still gets its full weight
 constexpr Index kPathPoints = 400'000;  // kept from all runs, before visits are drawn from them
 constexpr double kChance = 1.5;         // standard deviations
 

@@ -42,8 +42,8 @@ Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Expansion& actor
 
 /// Runs in which each v is held, and the actor is not asked.
 struct HeldRuns {
-  Starts points;  // evenly spaced in time, run after run
-  Vector costs;   // from a run's start to each point
+  Starts points;               // evenly spaced in time, run after run
+  Vector costs;                // from a run's start to each point
   std::vector<Index> offsets;  // run r has the points offsets[r] to offsets[r + 1]
 };
 

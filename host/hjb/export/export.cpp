@@ -118,11 +118,11 @@ Lines description(const Policy& policy, const Listing& listing) {
   lines.emplace_back("The controller was made for the ranges below; beyond them, it may not bring the plant back.");
   describe_signals(policy, lines);
   const Origin& origin = policy.origin;
-  lines.insert(lines.end(),
-               {"", text("Cost of the states: {:?}", policy.problem.cost.state),
-                text("Made by hjb {:?}: method {:?}, back end {:?}, seed {}, {} iterations, {} weights.", origin.version,
-                     origin.method, origin.backend, origin.seed, origin.iterations, policy.actor.coefficients().size()),
-                provenance(origin)});
+  lines.insert(lines.end(), {"", text("Cost of the states: {:?}", policy.problem.cost.state),
+                             text("Made by hjb {:?}: method {:?}, back end {:?}, seed {}, {} iterations, {} weights.",
+                                  origin.version, origin.method, origin.backend, origin.seed, origin.iterations,
+                                  policy.actor.coefficients().size()),
+                             provenance(origin)});
   for (const std::string& log : origin.logs) lines.push_back(text("  {:?}", log));
   return lines;
 }

@@ -9,9 +9,9 @@ namespace hjb {
 namespace {
 
 constexpr int kLeastImpacts = 3;
-constexpr double kLargestShare = 0.25;      // of the rows at a stop; a level that is held for longer is a set point
-constexpr double kLeastTolerance = 0.002;   // of the state's travel
-constexpr double kToleranceInNoise = 6;     // standard deviations, since the extreme is itself a few beyond the level
+constexpr double kLargestShare = 0.25;     // of the rows at a stop; a level that is held for longer is a set point
+constexpr double kLeastTolerance = 0.002;  // of the state's travel
+constexpr double kToleranceInNoise = 6;    // standard deviations, since the extreme is itself a few beyond the level
 constexpr Index kNoiseRows = 20'000;
 
 // An arrival is compared over two stretches of `kStretch` rows. Before a smooth peak the later one is at most 0.6 of

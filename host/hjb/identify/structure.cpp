@@ -163,7 +163,8 @@ Structure select_structure(const Context& context, const Problem& problem, const
       const int rate = rate_of(problem, i);
       const Index target = structure.target(i);
       const double gain = rate < 0 ? 0 : problem.states[rate].box() / problem.states[i].box();
-      structure.chosen[i] = rate < 0 ? chooser.choose(target).columns : chooser.beyond_kinematics(target, 1 + rate, gain);
+      structure.chosen[i] =
+          rate < 0 ? chooser.choose(target).columns : chooser.beyond_kinematics(target, 1 + rate, gain);
     }
     structure = compact(structure, kept);
   };

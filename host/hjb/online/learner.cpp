@@ -42,7 +42,8 @@ std::variant<ActorCritic, AdaptivePolicy> choose_law(const Problem& problem, con
     if (!policy->rejection.empty()) throw Refusal(text("the warm start failed its checks: {}", policy->rejection));
     if (runs_policy_whole(problem, *policy, options.method)) return AdaptivePolicy(problem, *policy);
     if (!policy->actor.network.empty())
-      throw InputError("the actor-critic cannot hold a neural network's law: solve with a period, so that it runs whole");
+      throw InputError(
+          "the actor-critic cannot hold a neural network's law: solve with a period, so that it runs whole");
   }
   if (const std::string need = need_for_memory(problem); !need.empty())
     throw InputError(

@@ -83,7 +83,8 @@ Comparison compare_with_lqr(const Solution& solution) {
   const Plant& plant = solution.trials->models()[0].plant;
   const auto& listed = solution.policy.problem.controller.must_settle;
   const Choice typical = choose_initial_state(verdict.costs, verdict.lqr_costs);
-  const Vector start = listed.empty() ? Vector(verdict.initial_states.row(typical.initial_state)) : to_vector(listed[0]);
+  const Vector start =
+      listed.empty() ? Vector(verdict.initial_states.row(typical.initial_state)) : to_vector(listed[0]);
   const char* reason = listed.empty() ? typical.reason : "the first state that must settle";
   Comparison result{start, reason, run_on(solution, plant, solution.controller, {start}),
                     run_on(solution, plant, solution.regulator, {start})};
