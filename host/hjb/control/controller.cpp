@@ -10,6 +10,8 @@ namespace hjb {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+// In scales: how far beyond its domain a model is wholly doubted, and how near its point of rest it is believed again.
+constexpr double kFade = 0.25, kBack = 0.25;
 
 Expr within(Range range, Expr u) {
   if (std::isfinite(range.low)) u = max(u, range.low);
@@ -42,6 +44,10 @@ Controller with_memory(const Problem& problem, double period, std::function<Comm
 }
 
 /// The parts of a controller with an estimator, in the order of a call.
+///
+/// A plant that has left the model's domain comes back by a way that the logs hardly show, where nonlinear terms can
+/// hold the estimate or the plant at a false point of rest. A linear controller with integral action has none. So the
+/// doubt that an excursion raises lasts until the plant is back.
 class Chain {
  public:
   Chain(const Plant& plant, Expansion actor, Governor governor, Estimator estimator, double period, Precision precision)
@@ -62,12 +68,18 @@ class Chain {
     const Exprs setpoints = wanted_setpoints(memory, call.setpoints);
     const Exprs disturbances = measured_disturbances(memory, call.readings);
 
+    const Memory::Cells doubted = memory.take(Exprs(std::isfinite(estimator_.domain) ? 1 : 0));
+    const Expr last_doubt = doubted.values.empty() ? 0 : doubted.values[0];
+
     const Observer observer(plant_, estimator_, period_, memory, call.readings,
-                            drives_of_last_period(memory, applied, disturbances));
+                            drives_of_last_period(memory, applied, disturbances), last_doubt);
     const StateEstimate& estimate = observer.estimate();
-    const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases}, estimate.beyond);
+    const Expr doubt = max(last_doubt, min(estimate.beyond / kFade, 1));
+    const Rest rest = follow_rest(memory, {setpoints, disturbances, estimate.push, estimate.biases}, doubt);
+    const Expr is_back = less(distance_from(plant_, estimate.x, rest.x), kBack);
+    memory.store(doubted, Exprs(doubted.values.size(), select(is_back, 0, doubt)));
     const auto law = [&](const Exprs& x) {
-      const Exprs v = act(actor_symbols(problem, x, rest, setpoints, applied), estimate.beyond);
+      const Exprs v = act(actor_symbols(problem, x, rest, setpoints, applied), doubt);
       return saturated(problem, governor_(problem, as_read(x, estimate), {as_read(rest.x, estimate), rest.u}, v),
                        rest.u)
           .u;
@@ -81,17 +93,14 @@ class Chain {
   }
 
  private:
-  /// Outside the estimator's domain, the terms of higher degree fade out.
-  Exprs act(const Symbols& names, Expr beyond) const {
-    constexpr double kFade = 0.25;  // in scales
+  /// The terms of higher degree fade out with `doubt`.
+  Exprs act(const Symbols& names, Expr doubt) const {
     Exprs v = actor_(names);
-    if (beyond.is(0) || actor_.basis.degree() == 1) return v;
+    if (doubt.is(0) || actor_.basis.degree() == 1) return v;
     Expansion linear = actor_;
     for (Index k = 0; k < linear.basis.size(); ++k)
       if (linear.basis.terms[k].size() > 1) linear.weights.col(k).setZero();
-    const Exprs plain = linear(names);
-    for (size_t j = 0; j < v.size(); ++j) v[j] += min(beyond / kFade, 1) * (plain[j] - v[j]);
-    return v;
+    return blended(v, linear(names), doubt);
   }
 
   /// The limits are on what the sensors read.
@@ -135,17 +144,12 @@ class Chain {
   }
 
   /// A full step and a half step converge while the plant's slope is under three times the nominal one, and the
-  /// iteration goes on from call to call. Outside the domain it starts afresh, since a wild load can have left it on a
-  /// false root of the model.
-  Rest follow_rest(Memory& memory, const Demand& demand, Expr beyond) const {
+  /// iteration goes on from call to call. One step from the nominal point gives the linearisation's point of rest.
+  Rest follow_rest(Memory& memory, const Demand& demand, Expr doubt) const {
     const Rest nominal = nominal_rest(plant_);
     const Memory::Cells x = memory.take(nominal.x);
     const Memory::Cells u = memory.take(nominal.u);
-    const auto start = [&](Exprs last, const Exprs& fresh) {
-      for (size_t k = 0; k < last.size(); ++k) last[k] = select(less(0, beyond), fresh[k], last[k]);
-      return last;
-    };
-    const Rest first = rest_solver_.improve({start(x.values, nominal.x), start(u.values, nominal.u)}, demand);
+    const Rest first = rest_solver_.improve({x.values, u.values}, demand);
     const Rest second = rest_solver_.improve(first, demand);
     const auto halfway = [](Exprs from, const Exprs& to, const Exprs& otherwise) {
       for (size_t k = 0; k < from.size(); ++k) {
@@ -155,6 +159,10 @@ class Chain {
       return from;
     };
     Rest rest{halfway(first.x, second.x, nominal.x), halfway(first.u, second.u, nominal.u)};
+    if (!doubt.is(0)) {
+      const Rest linear = rest_solver_.improve(nominal, {demand.setpoints, {}, demand.push, demand.biases});
+      rest = {blended(rest.x, linear.x, doubt), blended(rest.u, linear.u, doubt)};
+    }
     memory.store(x, rest.x);
     memory.store(u, rest.u);
     return rest;

@@ -17,15 +17,20 @@ Expr is_plausible_state(const State& state, Expr x) { return is_plausible(deviat
 
 Expr is_plausible(Expr reading, double centre, double scale) { return less(abs(reading - centre), kAbsurd * scale); }
 
+Exprs blended(Exprs from, const Exprs& to, Expr share) {
+  for (size_t k = 0; k < from.size(); ++k) from[k] = select(less(share, 1), from[k] + share * (to[k] - from[k]), to[k]);
+  return from;
+}
+
 Observer::Observer(const Plant& plant, const Estimator& estimator, double period, Memory& memory, const Exprs& readings,
-                   const Exprs& drives)
+                   const Exprs& drives, Expr doubt)
     : plant_(plant), estimator_(estimator), period_(period) {
   const int latest = delay_rows(plant.delays.sensors.maxCoeff(), period);
   for (const int i : plant.sensors)
     readings_.push_back(memory.history(readings[i], latest - delay_rows(plant.delays.sensors[i], period)));
   for (Index j = 0; j < std::ssize(drives); ++j)
     drives_.push_back(memory.history(drives[j], latest + delay_rows(plant.delays.inputs[j], period)));
-  update(memory);
+  update(memory, doubt);
 
   const auto n = static_cast<size_t>(plant.state_count());
   estimate_.x = head(joint_, n);
@@ -55,6 +60,22 @@ Exprs Observer::advanced(Exprs joint, const Exprs& drives, int rows) const {
   return joint;
 }
 
+/// Over one period. The loads stand in for the disturbances.
+Exprs Observer::advanced_linearly(Exprs joint, const Exprs& drives) const {
+  const Problem& problem = plant_.problem;
+  const Index n = plant_.state_count();
+  const Vector box = problem.box();
+  Exprs offsets = scaled_state(problem, about_setpoint(problem, head(joint, n), constants(plant_.rest)));
+  for (int j = 0; j < plant_.input_count(); ++j) offsets.push_back(drives[j] - *problem.inputs[j].trim);
+  append(offsets, std::span(joint).subspan(n, estimator_.loads.cols()));
+
+  Matrix slopes(n, offsets.size());
+  slopes << plant_.linear.a, plant_.linear.b, box.cwiseInverse().asDiagonal() * estimator_.loads;
+  const Exprs move = times(box.asDiagonal() * plant_.propagator(period_) * slopes, offsets);
+  for (Index i = 0; i < n; ++i) joint[i] += move[i];
+  return joint;
+}
+
 /// The plant is at its readings and otherwise at rest, with no load. A sensor without one keeps a sound estimate.
 Exprs Observer::restarted(const Exprs& joint, Expr is_sound) const {
   Exprs fresh = constants(plant_.rest);
@@ -67,19 +88,15 @@ Exprs Observer::restarted(const Exprs& joint, Expr is_sound) const {
   return fresh;
 }
 
-/// `believed` has each sensor's reading, or its prediction where that was not believed. A law that was never trained
-/// out there could hold the plant at the domain's edge, so the excursion is remembered until the plant is back in
-/// range.
-Exprs Observer::within_domain(Memory& memory, Exprs joint, const Exprs& believed) {
+/// `believed` has each sensor's reading, or its prediction where that was not believed.
+Exprs Observer::within_domain(Exprs joint, const Exprs& believed) {
   if (std::isinf(estimator_.domain)) return joint;
   Expr distance;
   for (const int i : plant_.sensors) {
     const State& state = plant_.problem.states[i];
     distance = max(distance, abs(deviation(state, believed[i])) / state.box());
   }
-  const Memory::Cells farthest = memory.take({0});
-  estimate_.beyond = select(less(distance, 1), 0, max(farthest.values[0], distance - estimator_.domain));
-  memory.store(farthest, {estimate_.beyond});
+  estimate_.beyond = max(distance - estimator_.domain, 0);
 
   const Expr is_outside = less(estimator_.domain, distance);
   for (const int i : plant_.sensors) joint[i] = select(is_outside, believed[i], joint[i]);
@@ -87,7 +104,7 @@ Exprs Observer::within_domain(Memory& memory, Exprs joint, const Exprs& believed
   return joint;
 }
 
-void Observer::update(Memory& memory) {
+void Observer::update(Memory& memory, Expr doubt) {
   const std::vector<State>& states = plant_.problem.states;
   Exprs at_rest = constants(plant_.rest);
   at_rest.resize(estimator_.gain.rows());
@@ -97,6 +114,7 @@ void Observer::update(Memory& memory) {
   Exprs acting;
   for (const Exprs& history : drives_) acting.push_back(history.back());
   Exprs joint = advanced(last.values, acting, 1);
+  if (!doubt.is(0)) joint = blended(joint, advanced_linearly(last.values, acting), doubt);
   Expr is_sound = 1;
   for (size_t i = 0; i < states.size(); ++i) is_sound = is_sound * is_plausible_state(states[i], joint[i]);
   const Exprs fresh = restarted(joint, is_sound);
@@ -125,7 +143,7 @@ void Observer::update(Memory& memory) {
     joint[k] = select(restarts, fresh[k], joint[k]);
     believed[k] = select(restarts, fresh[k], believed[k]);
   }
-  joint = within_domain(memory, joint, believed);
+  joint = within_domain(joint, believed);
   for (size_t i = 0; i < states.size(); ++i)
     if (states[i].angle) joint[i] = states[i].setpoint + deviation(states[i], joint[i]);
   memory.store(last, joint);

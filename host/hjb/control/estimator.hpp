@@ -16,24 +16,25 @@ struct Estimator {
   Vector patience;          // for each sensor: how many seconds the model can bridge; infinite if others can stand in
 
   /// While a reading is more than so many scales from the nominal set point, the model is not believed: the readings
-  /// are taken as they are, with no load or bias. The actor gives way to its linear part until they are within the
-  /// ranges.
+  /// are taken as they are, with no load or bias. The controller then keeps to its linear part until the plant is back
+  /// near its point of rest.
   double domain = kInfinity;
 };
 
 struct StateEstimate {
   Exprs x, push;
   Exprs biases;  // for each of the problem's states
-  Expr beyond;   // the most scales by which the estimate has left the domain since it was last within the ranges
+  Expr beyond;   // the scales by which the readings lie outside the domain; 0 inside it
   Expr is_lost;  // 1 while a sensor has been silent for longer than its patience
 };
 
 /// One call's work on the graph. The estimate is of the time that the slowest sensor shows.
 class Observer {
  public:
-  /// `drives` are the inputs and the disturbances of the last period.
+  /// `drives` are the inputs and the disturbances of the last period. By the share `doubt`, the estimate follows the
+  /// plant's linearisation in place of its dynamics.
   Observer(const Plant& plant, const Estimator& estimator, double period, Memory& memory, const Exprs& readings,
-           const Exprs& drives);
+           const Exprs& drives, Expr doubt = 0);
 
   const StateEstimate& estimate() const { return estimate_; }
 
@@ -45,9 +46,10 @@ class Observer {
   Expr innovation(const Exprs& joint, size_t sensor, Expr reading) const;
   Exprs corrected(Exprs joint, size_t sensor, Expr innovation) const;
   Exprs advanced(Exprs joint, const Exprs& drives, int rows) const;
+  Exprs advanced_linearly(Exprs joint, const Exprs& drives) const;
   Exprs restarted(const Exprs& joint, Expr is_sound) const;
-  Exprs within_domain(Memory& memory, Exprs joint, const Exprs& believed);
-  void update(Memory& memory);
+  Exprs within_domain(Exprs joint, const Exprs& believed);
+  void update(Memory& memory, Expr doubt);
 
   const Plant& plant_;
   const Estimator& estimator_;
@@ -56,6 +58,9 @@ class Observer {
   Exprs joint_;                           // the state, the loads and the biases
   StateEstimate estimate_;
 };
+
+/// `from` moved by the `share` of the way to `to`. At a share of 1, `from` need not be finite.
+Exprs blended(Exprs from, const Exprs& to, Expr share);
 
 /// 1 if a reading could be true: it is finite, and not absurdly far from `centre`.
 Expr is_plausible(Expr reading, double centre, double scale);
