@@ -59,8 +59,20 @@ class Designer {
       for (Index k = 0; const Approach& approach : design.verdict.approaches)
         design.governor.backoffs[k++] += kBackoffGrowth * std::max(0.0, -approach.room / approach.limit.span);
     }
-    if (!design.verdict.passed()) context_.progress.line("a controller failed: " + design.verdict.failure->what);
+    if (design.verdict.passed())
+      add_margins(design);
+    else
+      context_.progress.line("a controller failed: " + design.verdict.failure->what);
     return design;
+  }
+
+  /// On the best model, with the steep terms of neither that nor the estimator's.
+  void add_margins(Design& design) const {
+    const Controller smooth = design.estimator
+                                  ? make_controller(without_steep_terms(plant_), design.actor, design.governor,
+                                                    *design.estimator, design.controller.period)
+                                  : design.controller;
+    design.verdict.margins = measure_margins(without_steep_terms(models_.plant()), smooth, design.trials->plan());
   }
 
  private:
@@ -148,6 +160,8 @@ Design examine_policy(const Context& context, const Models& models, const Regula
         !(open_loop_growth(models.plant()) > 0))
       break;
   }
+  if (design.verdict.passed())
+    Designer(context, models, policy.estimator ? plant_of(policy) : models.plant(), options).add_margins(design);
   return design;
 }
 

@@ -74,6 +74,12 @@ Margins margins_of(const Vector& response, double step, double pulse_centre) {
 
 }  // namespace
 
+Plant without_steep_terms(Plant plant) {
+  const Exprs at_rest = plant.friction(constants(plant.rest), constants(nominal_drives(plant.problem)));
+  plant.friction = [at_rest](const Exprs&, const Exprs&) { return Exprs(at_rest); };
+  return plant;
+}
+
 std::vector<Margins> measure_margins(const Plant& plant, const Controller& controller, const ExperimentPlan& plan) {
   const Simulator simulator(plant, controller, plan.step / 2, std::ssize(plant.problem.tracked()));
   const auto steps = static_cast<Index>(std::min<double>(plan.duration / simulator.step(), kMostSteps));

@@ -15,6 +15,10 @@ struct Margins {
   Eigen::VectorXcd loop;  // L(jw), for negative feedback
 };
 
+/// The plant with its steep terms held at their values at rest. Friction or a dead band makes a loop hunt, which would
+/// hide its answer to a small pulse; and to a large one it answers much as this plant does.
+Plant without_steep_terms(Plant plant);
+
 /// For each input, near the nominal set point. The loop must be stable.
 std::vector<Margins> measure_margins(const Plant& plant, const Controller& controller, const ExperimentPlan& plan);
 

@@ -252,7 +252,6 @@ Verdict verify(const Context& context, const RegulatedPlant& design, const Trial
   if (!verdict.failure) verdict.failure = worse_than_regulator(trials, own, lqr, comparison.largest_excess);
   if (verdict.failure) return verdict;
 
-  verdict.margins = measure_margins(trials.models()[0].plant, controller, trials.plan());
   verdict.activity = outcomes[0][0].activity;
   verdict.effects = describe_effects(design);
   return verdict;

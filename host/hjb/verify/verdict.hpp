@@ -49,7 +49,7 @@ struct Comparison {
   std::uint64_t seed;
 };
 
-/// The trials, then runs from initial states across the ranges beside the regulator, and the margins.
+/// The trials, then runs from initial states across the ranges beside the regulator. It leaves the margins out.
 Verdict verify(const Context& context, const RegulatedPlant& design, const Trials& trials, const Controller& controller,
                const Comparison& comparison);
 
