@@ -240,6 +240,14 @@ bool helps_to_predict(const Records& records, Index drive) {
   return gains.maxCoeff() >= 3 * kChance;
 }
 
+bool has_feedback(const Records& records) {
+  Records reversed = records;
+  reversed.readings = records.drives.leftCols(records.inputs);
+  reversed.drives = records.readings;
+  return std::ranges::any_of(std::views::iota(Index{0}, reversed.drives.cols()),
+                             [&](Index sensor) { return helps_to_predict(reversed, sensor); });
+}
+
 std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated) {
   const auto with_stated = [&](Shifts shifts) {
     for (size_t j = 0; j < shifts.drives.size(); ++j)

@@ -12,6 +12,9 @@ std::vector<Shifts> likely_shifts(const Records& records, const Shifts& stated);
 /// It looks some tens of rows back.
 bool helps_to_predict(const Records& records, Index drive);
 
+/// The same test the other way round: whether a sensor's past helps to predict an input.
+bool has_feedback(const Records& records);
+
 /// A response to a pulse on each drive: entry k is the readings k + 1 rows later, with a column a drive.
 using PulseResponse = std::vector<Matrix>;
 

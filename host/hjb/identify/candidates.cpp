@@ -134,11 +134,18 @@ Scored score(const Scoring& scoring, const Fitted& fitted) {
   };
 
   const std::vector<Matrix> information = method.information(fitted.estimate);
+  const auto held_out = [&](double exaggeration) {
+    if (fitted.held_out.empty()) return method.held_out(fitted.estimate, information, exaggeration);
+    std::vector<Estimate> estimates(fitted.held_out.size(), fitted.estimate);
+    for (size_t fold = 0; Estimate& estimate : estimates)
+      estimate.weights += exaggeration * (fitted.held_out[fold++] - fitted.estimate.weights);
+    return estimates;
+  };
   const Model model = model_of(fitted.estimate);
   Scored scored{{text("sampled, with {}; {}", counted(std::ssize(model.hidden), "hidden state"), terms_in_words(model)),
-                 model, method.forecast(method.held_out(fitted.estimate, information, 1), scoring.horizon)},
+                 model, method.forecast(held_out(1), scoring.horizon)},
                 fitted.shifts};
-  for (const Estimate& estimate : method.held_out(fitted.estimate, information, kExaggeration))
+  for (const Estimate& estimate : held_out(kExaggeration))
     scored.refits.push_back(model_of(estimate));
   examine(scored, records, scaling, method.filter({fitted.estimate}));
   return scored;

@@ -9,6 +9,7 @@
 #include "hjb/identify/candidates.hpp"
 #include "hjb/identify/excitation.hpp"
 #include "hjb/identify/sensed.hpp"
+#include "hjb/identify/simulation_error.hpp"
 #include "hjb/identify/survey.hpp"
 
 namespace hjb {
@@ -169,9 +170,10 @@ class Identifier {
     const std::vector<Shifts> likely = likely_shifts(records_, stated_);
     if (records_.typical_run() >= 16)
       for (const Shifts& shifts : likely) margin_ = std::max(margin_, shifts.longest() + 1);
-    const std::vector<Fitted> fits =
-        search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
+    std::vector<Fitted> fits = search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
     if (fits.empty()) return;
+    if (std::optional<Fitted> free = fit_free_runs(problem_, records_, fits[0].shifts, margin_))
+      fits.push_back(std::move(*free));
 
     // An unstable plant can be forecast only while its errors have not grown too far.
     const Matrix d = fits[0].model.realisation(sensors_).d;

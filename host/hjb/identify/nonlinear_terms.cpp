@@ -24,6 +24,13 @@ Matrix logged_signals(const StateSpace& model, const Estimate& estimate, const R
   return signals;
 }
 
+Matrix bounds_of(const Matrix& signals) {
+  Matrix bounds(signals.cols(), 2);
+  for (Index k = 0; k < signals.cols(); ++k)
+    bounds.row(k) << quantile(signals.col(k), 0.001) - 0.2, quantile(signals.col(k), 0.999) + 0.2;
+  return bounds;
+}
+
 /// A product of states belongs at the end of a chain, since the rows before it define the states. Powers of a drive
 /// can enter wherever the drive does. Lower degrees come first, and pure powers before mixed ones.
 std::vector<StateSpace::Product> candidate_products(const StateSpace& model) {
@@ -90,14 +97,22 @@ Family widened(const StateSpace& model, const std::vector<StateSpace::Product>& 
 
 }  // namespace
 
+Matrix with_prior(const std::vector<Matrix>& information) {
+  Matrix gram = Folds(information).total();
+  gram.diagonal().head(gram.rows() - 1).array() += 1;
+  return gram;
+}
+
+StateSpace with_all_products(StateSpace model, const Estimate& estimate, const Records& records) {
+  model.bounds = bounds_of(logged_signals(model, estimate, records));
+  model.products = candidate_products(model);
+  return model;
+}
+
 std::vector<StateSpace> nonlinear_extensions(StateSpace model, const Estimate& estimate, const Records& records,
                                              double weight_price) {
   const Matrix signals = logged_signals(model, estimate, records);
-  if (model.products.empty()) {
-    model.bounds.resize(model.signals(), 2);
-    for (Index k = 0; k < model.signals(); ++k)
-      model.bounds.row(k) << quantile(signals.col(k), 0.001) - 0.2, quantile(signals.col(k), 0.999) + 0.2;
-  }
+  if (model.products.empty()) model.bounds = bounds_of(signals);
   const std::vector<StateSpace::Product> products = candidate_products(model);
   std::vector<StateSpace::Knee> knees = candidate_knees(model, records, signals);
   knees.resize(model.knees.size() < kMostKnees ? std::min(knees.size(), kMostProducts / model.states()) : 0);
@@ -105,8 +120,7 @@ std::vector<StateSpace> nonlinear_extensions(StateSpace model, const Estimate& e
   const Family family = widened(model, products, knees);
   Estimate wide = estimate;
   wide.weights.conservativeResizeLike(Vector::Zero(family.weights));
-  const Folds folds(PredictionError(family, records, estimate.noise.loads.cols()).information(wide));
-  const Matrix& gram = folds.total();
+  const Matrix gram = with_prior(PredictionError(family, records, estimate.noise.loads.cols()).information(wide));
   if (!gram.allFinite()) return {};
 
   // A gain g in the cost summed over p sensors is a share 2 g / p of the squared errors.

@@ -73,6 +73,8 @@ Exprs motion(const StateSpace& model, const Exprs& signals, const Weights& weigh
     for (const int k : product.term) value = value * clamp(signals[k], model.bounds(k, 0), model.bounds(k, 1));
     sums[product.row] += weight(product.weight) * value;
   }
+  for (const auto& [state, travel] : model.stops)
+    sums[state] += clamp(signals[state], travel.low, travel.high) - signals[state];
   return sums;
 }
 
@@ -285,6 +287,11 @@ Model to_model(const Problem& problem, const Records& records, const StateSpace&
     factors.push_back(blurred);
     add_column(model.friction, {static_cast<int>(factors.size())}, per_second.cwiseProduct(knee.effect));
     factors.push_back(text("tanh({}) - {}", argument, blurred));
+  }
+  for (const auto& [state, travel] : fitted.stops) {
+    add_column(model.friction, {static_cast<int>(factors.size())},
+               per_second[state] * Vector::Unit(fitted.states(), state));
+    factors.push_back(text("min(max({0}, {1}), {2}) - ({0})", factors[state], travel.low, travel.high));
   }
   for (Expansion* part : {&model.smooth, &model.friction}) {
     part->basis.factors = factors;

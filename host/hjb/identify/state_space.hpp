@@ -37,6 +37,13 @@ struct StateSpace {
   };
   std::vector<Knee> knees;
 
+  /// A state that passes an end of `travel` is put back in the next row: an overflow, or a sensor's full scale.
+  struct Stop {
+    Index state;
+    Range travel;
+  };
+  std::vector<Stop> stops;
+
   Index states() const { return linear.rows(); }
   Index signals() const { return linear.cols() - 1; }
   bool is_linear() const { return products.empty() && knees.empty(); }

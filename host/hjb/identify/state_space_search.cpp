@@ -1,6 +1,5 @@
 #include "hjb/identify/state_space_search.hpp"
 
-#include "hjb/base/statistics.hpp"
 #include "hjb/base/text.hpp"
 #include "hjb/identify/autoregression.hpp"
 #include "hjb/identify/nonlinear_terms.hpp"
@@ -89,15 +88,7 @@ class Search {
     progress_.fraction(1);
     if (!fitted.model.is_linear() || std::isinf(fitted.estimate.cost)) return fitted;
 
-    const Matrix filtered = method.filter({fitted.estimate});
-    Vector spreads =
-        Vector::NullaryExpr(fitted.model.states(), [&](Index i) { return std::max(1e-6, spread(filtered.col(i))); });
-    spreads(records_.sensors).setOnes();
-    Fitted scaled = fitted;
-    scaled.model.rescale(spreads, scaled.estimate.noise);
-    scaled.estimate.noise.initial = 0;
-    scaled.estimate.weights = scaled.model.weights();
-    scaled.estimate.cost = kInfinity;
+    Fitted scaled = with_unit_spreads(fitted, method.filter({fitted.estimate}), records_.sensors);
     scaled.estimate = PredictionError(scaled.model.family(), rows, loads_).improve(scaled.estimate, 0, 0);
     return std::isfinite(scaled.estimate.cost) ? scaled : fitted;
   }
@@ -154,6 +145,27 @@ class Search {
     found->second = {refit(begin_fit(found->second.fitted), kOrderSteps, kRoughly), true};
   }
 
+  /// The model with one more state, on the chain where that soon gains most.
+  Fitted grown(const Fitted& fitted) const {
+    Fitted best;
+    for (Index end = 0; end < fitted.model.states(); ++end) {
+      if (fitted.model.successor[end] >= 0) continue;
+      Fitted tried = refit(with_longer_chain(fitted, end), kFirstSteps, kRoughly);
+      if (tried.estimate.cost < best.estimate.cost) best = std::move(tried);
+    }
+    return std::isinf(best.estimate.cost) ? best : refit(std::move(best), kOrderSteps, kRoughly);
+  }
+
+  /// Each order holds all the models of the one below. So a fit that is less likely than that one has stuck, and starts
+  /// again from there.
+  void free_stuck_fit(Index order) {
+    const auto below = by_order_.find(order - 1);
+    if (order > highest_order() || below == by_order_.end() || !below->second.is_fitted) return;
+    const Fitted& smaller = below->second.fitted;
+    if (by_order_.contains(order) && by_order_[order].fitted.estimate.cost < smaller.estimate.cost) return;
+    offer(grown(smaller));
+  }
+
   /// A lag at every input is the commonest hidden state, and can stand in for a row of dead time.
   void try_input_lags(const Fitted& fitted) {
     constexpr double kLagRate = 0.5;  // a row
@@ -186,7 +198,8 @@ class Search {
       std::erase_if(smaller, [&](const Realisation& model) { return model.d.rows() < centre - 2; });
       offer_all(smaller, best.shifts);
       for (const Index order : {centre - 1, centre - 2, centre + 1, centre + 2}) fit_order(order);
-      try_input_lags(best);
+      for (const Index order : {centre - 1, centre, centre + 1}) free_stuck_fit(order);
+      try_input_lags(by_order_[centre].fitted);
     }
   }
 
@@ -197,7 +210,7 @@ class Search {
     const Index drives = std::ssize(fitted.shifts.drives);
     Estimate widened = fitted.estimate;
     widened.weights.conservativeResizeLike(Vector::Zero(first + drives + std::ssize(fitted.shifts.sensors)));
-    const Matrix gram = Folds(PredictionError(fitted.model.family(), rows, loads_, true).information(widened)).total();
+    const Matrix gram = with_prior(PredictionError(fitted.model.family(), rows, loads_, true).information(widened));
 
     // Only differences between sensors count, so the promptest one stays.
     const Index target = gram.rows() - 1;

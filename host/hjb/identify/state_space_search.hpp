@@ -2,16 +2,9 @@
 #pragma once
 
 #include "hjb/base/progress.hpp"
-#include "hjb/identify/state_space.hpp"
+#include "hjb/identify/fitted.hpp"
 
 namespace hjb {
-
-/// A model with its fitted noise. The estimate's weights are the model's.
-struct Fitted {
-  StateSpace model;
-  Shifts shifts;
-  Estimate estimate;
-};
 
 /// The most likely model for its size, then others of different structure that were fitted on the way. Empty if no
 /// model could be fitted. All are scored from `margin` rows into each run.
