@@ -57,6 +57,15 @@ class Refiner {
     return 0;
   }
 
+  /// Each step suits its own starts, so the last ones scatter about the best actor, and their mean is nearer to it
+  /// (Polyak and Juditsky, 1992). It is taken unless it does worse on `starts`.
+  void average(Expansion& actor, std::span<const Iterate> iterates, const Starts& starts) {
+    Expansion mean{actor.basis, 0 * actor.weights};
+    for (const Iterate& iterate : iterates) mean.weights += iterate.actor / static_cast<double>(iterates.size());
+    if (iterates.size() < 2 || !is_stable(mean.weights)) return;
+    if (excess(loop_.costs(mean, starts), loop_.costs(actor, starts)) < 0) actor = mean;
+  }
+
   double settled() const { return settled_; }
 
  private:
@@ -107,6 +116,7 @@ void refine(const Context& context, const RegulatedPlant& plant, std::uint64_t s
     weights.conservativeResizeLike(Matrix::Zero(weights.rows(), current.actor.basis.size()));
     Refiner refiner(context, plant, current.actor);
     const Index starts = std::max(kStarts, weights.size() / 2);
+    const size_t earlier = current.history.size();
     for (int iteration = 0, idle = 0, last = current.history.empty() ? kFirstIterations : kLaterIterations;
          iteration < last && idle < 2; ++iteration, draws.first += starts) {
       const Matrix before = weights;
@@ -117,6 +127,9 @@ void refine(const Context& context, const RegulatedPlant& plant, std::uint64_t s
       idle = change > -kIdleShare * worthwhile ? idle + 1 : 0;
       if (change < -kBriskGain) last = std::clamp(iteration + 5, last, kMostIterations);
     }
+    const size_t later_half = (current.history.size() - earlier) / 2;
+    refiner.average(current.actor, std::span(current.history).last(later_half), training_starts(plant, draws, starts));
+    draws.first += starts;
     current.samples = draws.first;
     if (!submit(current) || stage == highest) return;
   }
