@@ -203,10 +203,10 @@ class TuningSearch {
     vary(&FilterTuning::states, {1e-3, 3e-2});
     if (has_biases) vary(&FilterTuning::biases, {0.2, 5, 25});
     spread();
+    vary(&FilterTuning::loads, {best_.loads / kHalfStep, best_.loads * kHalfStep});
     if (score_.cost == least_cost_) return;
 
     // The best lies at the edge of those that settle, which is between the nodes.
-    vary(&FilterTuning::loads, {best_.loads / kHalfStep, best_.loads * kHalfStep});
     vary(&FilterTuning::inputs, {best_.inputs / kHalfStep, best_.inputs / (kHalfStep * kHalfStep)});
   }
 

@@ -20,7 +20,7 @@ constexpr double kBias = 0.015;             // in scales
 constexpr double kNear = 0.05, kFar = 0.6;  // of the ranges
 // A load takes this share of an input's scale, or less if it would take much of the room to a limit, or push the plant
 // far under the regulator alone.
-constexpr double kLoadSize = 0.16, kLoadRoom = 0.4, kLoadDeviation = 0.15;
+constexpr double kLoadSize = 0.2, kLoadRoom = 0.4, kLoadDeviation = 0.15;
 // A fitted load counts if it moves the point of rest by this many scales in so many rows.
 constexpr double kLeastLoad = 0.004, kLoadRows = 1000;
 
