@@ -141,13 +141,18 @@ Matrix load_directions(const Plant& plant) {
     directions.conservativeResize(Eigen::NoChange, directions.cols() + 1);
     directions.rightCols(1) = push;
   };
-  for (const auto& load : plant.noise.loads.colwise()) {
-    const Vector typical = load * std::sqrt(seconds);
-    const RestPoint moved = solver.find(setpoints, {}, kSmall * typical);
-    const double size = std::hypot((moved.u - nominal.u).cwiseQuotient(scales).norm(),
-                                   (moved.x - nominal.x).cwiseQuotient(problem.box()).head(plant.visible).norm()) /
-                        kSmall;
-    if (size >= kLeastLoad) add(typical / size);
+  // Any rotation of the fitted loads is as likely, so they are turned to their principal effects on the point of rest.
+  const Matrix typical = plant.noise.loads * std::sqrt(seconds);
+  Matrix effects(plant.input_count() + plant.visible, typical.cols());
+  for (Index k = 0; k < typical.cols(); ++k) {
+    const RestPoint moved = solver.find(setpoints, {}, kSmall * typical.col(k));
+    effects.col(k) << (moved.u - nominal.u).cwiseQuotient(scales) / kSmall,
+        (moved.x - nominal.x).cwiseQuotient(problem.box()).head(plant.visible) / kSmall;
+  }
+  if (typical.cols() > 0) {
+    const SingularValues principal = singular_values(effects);
+    for (Index k = 0; k < principal.values.size() && principal.values[k] >= kLeastLoad; ++k)
+      add(typical * principal.v.col(k) / principal.values[k]);
   }
   for (int j = 0; j < plant.input_count(); ++j) add(problem.box().cwiseProduct(plant.linear.b.col(j)) * scales[j]);
   return directions;
