@@ -2,6 +2,7 @@
 
 #include "hjb/base/text.hpp"
 #include "hjb/identify/autoregression.hpp"
+#include "hjb/identify/coloured_noise.hpp"
 #include "hjb/identify/nonlinear_terms.hpp"
 #include "hjb/identify/regression.hpp"
 
@@ -48,6 +49,7 @@ class Search {
       if (Fitted smooth = extend_fully(best, Terms::products); !smooth.model.is_linear())
         found.insert(found.begin(), std::move(smooth));
     if (!bent.model.is_linear()) found.insert(found.begin(), polish_shifts(bent));
+    if (loads_ == 0) allow_for_coloured_noise(found);
     return found;
   }
 
@@ -296,6 +298,16 @@ class Search {
       if (Fitted other = extend(entry.fitted); priced(other) < priced(best)) best = std::move(other);
     }
     return best.model.is_linear() ? best : extend_fully(std::move(best), Terms::products_and_knees);
+  }
+
+  /// Refits the models in turn, for as long as that pays.
+  void allow_for_coloured_noise(std::vector<Fitted>& found) const {
+    for (Fitted& fitted : found) {
+      std::optional<Fitted> refit =
+          refit_beside_coloured_noise(fitted, aligned(records_, fitted.shifts, margin_), 2 * weight_price());
+      if (!refit) return;
+      fitted = std::move(*refit);
+    }
   }
 
   const Problem& problem_;
