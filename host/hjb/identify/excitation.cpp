@@ -12,7 +12,6 @@ namespace {
 constexpr double kLeastOwnShare = 0.02;  // of an input's spread
 constexpr double kLeastEffect = 0.01;    // of a sensor's spread, for a pulse of the input's spread
 constexpr double kLeastCertainty = 2;    // an effect over its spread among the refits
-constexpr Index kTimes = 3;              // at which a step response is looked at
 
 /// A saturating feedback law is far from any polynomial, but some function of its output is linear in the states. This
 /// finds the best such polynomial of input j, at the rows where it changes and away from its extremes, and returns its
@@ -48,13 +47,13 @@ double share_beyond_feedback(const Problem& problem, const Series& series, int j
   return least;
 }
 
-/// The readings, in their logged spreads, at a few times after a step of one logged spread on each input: a column an
+/// The readings, in their logged spreads, at three times after a step of one logged spread on each input: a column an
 /// input. The times count from the end of the dead time.
 Matrix step_responses(const Plant& plant, const Records& records, double seconds) {
   const Index sensors = std::ssize(records.sensors);
   const Vector per_spread = plant.problem.box()(records.sensors).cwiseQuotient(records.of_states.unit(records.sensors));
-  Matrix responses(kTimes * sensors, plant.input_count());
-  for (Index k = 0; k < kTimes; ++k) {
+  Matrix responses(3 * sensors, plant.input_count());
+  for (Index k = 0; k < 3; ++k) {
     const double time = records.step * std::ceil(seconds / records.step / std::pow(3, k));
     responses.middleRows(k * sensors, sensors) = per_spread.asDiagonal() *
                                                  plant.sampled(time).b(records.sensors, Eigen::all) *
@@ -106,12 +105,8 @@ void require_clear_effects(const Refitted& model, const Records& records, const 
 void require_agreeing_effects(const Refitted& best, const Refitted& rival, const Records& records, double seconds) {
   const Matrix products =
       clear_responses(best, records, seconds).cwiseProduct(clear_responses(rival, records, seconds));
-  const auto is_opposite = [&](int j) {
-    const Vector of_sensors = products.col(j).reshaped(records.readings.cols(), kTimes).rowwise().sum();
-    return of_sensors.minCoeff() < 0;
-  };
   for (int j = 0; j < best.plant.input_count(); ++j)
-    if (const std::string& name = best.plant.problem.inputs[j].name; is_opposite(j))
+    if (const std::string& name = best.plant.problem.inputs[j].name; products.col(j).sum() < 0)
       throw FailedCheck(
           {Cause::pure_feedback, name,
            text("the logs do not show which way the input '{}' acts: two models fit them, with opposite signs, as "
