@@ -324,7 +324,7 @@ Estimator tune_estimator(const Trials& trials, size_t structures, const Plant& p
   const auto make = [&](const FilterTuning& tuning) {
     return make_controller(plant, actor, governor, filter(tuning, false), period);
   };
-  double quiet_seconds = std::max(kQuietPeriods * period, kQuietSpans * cost_time_constant(design));
+  const double quiet_seconds = std::max(kQuietPeriods * period, kQuietSpans * cost_time_constant(design));
   TuningSearch search(trials, structures, quiet_seconds, make, progress);
   search.run(std::ssize(plant.sensors) > plant.input_count());
   return filter(search.best(), true);

@@ -13,6 +13,7 @@ struct Fitted {
   /// For each fold, the weights from the other folds. Empty if the weights are the likeliest, since one Gauss-Newton
   /// step then finds these.
   std::vector<Vector> held_out{};
+  bool has_coloured_noise = false;  // the weights were fitted beside it
 };
 
 /// Scales each state but the `sensors` to a unit spread of its column in `filtered`. The model must be linear.

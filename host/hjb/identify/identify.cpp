@@ -19,14 +19,16 @@ constexpr int kLongestHorizon = 200;        // rows
 constexpr Index kMostSearchedSignals = 24;  // sensors and drives, beyond which no hidden states are looked for
 constexpr Index kMostRivalledTerms = 150;   // of a continuous model; one with hidden states cannot be as nonlinear
 constexpr double kHopelessError = 0.3;      // of the sensors' spreads
+constexpr double kRoughFit = 0.1;           // of a state's rms rate
 constexpr Index kShownRows = 20'000;
 // Differences in the mean logarithm of the forecasts' errors. The continuous model is preferred: it holds between the
-// rows and far from the data, and is fitted to all of a long log.
+// rows and far from the data, and is fitted to all of a long log. Coloured noise biases it, and flatters its forecasts.
+constexpr double kColouredPenalty = 0.06;
 constexpr double kSparseBonus = 0.03, kLinearBonus = 0.015, kSimplicityBonus = 0.012, kPlausible = 0.04;
 // Hidden states gain a little merely by forecasting the errors of a noisy input column, so that is allowed for.
 constexpr double kPlausibleIfContinuous = 0.12;
-constexpr double kFlattery =
-    0.7;  // what a wrong model's forecasts can gain from inputs that were logged under feedback
+// What a wrong model's forecasts can gain from inputs that were logged under feedback.
+constexpr double kFlattery = 0.7;
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
 constexpr double kLeastLinearCoverage = 0.02, kLeastCoverage = 0.25;
 
@@ -156,12 +158,13 @@ class Identifier {
     context_.progress.line("fitted a model: " + candidates_[0].structure.description);
   }
 
-  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find, or has
-  /// a dead time that may really be a lag.
+  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find, fits
+  /// only roughly, or has a dead time that may really be a lag.
   bool may_hide_states() const {
     if (candidates_.empty()) return true;
     if (records_.readings.cols() + records_.drives.cols() > kMostSearchedSignals) return false;
     if (found_.sparse->model.smooth.basis.size() > kMostRivalledTerms) return false;
+    if (found_.sparse->errors.maxCoeff() > kRoughFit) return true;
     return candidates_[0].leaves_motion || sparse_shifts_ != completed(stated_, 0) ||
            (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
   }
@@ -172,6 +175,7 @@ class Identifier {
       for (const Shifts& shifts : likely) margin_ = std::max(margin_, shifts.longest() + 1);
     std::vector<Fitted> fits = search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
     if (fits.empty()) return;
+    has_coloured_noise_ = fits[0].has_coloured_noise;
     if (std::optional<Fitted> free = fit_free_runs(problem_, records_, fits[0].shifts, margin_))
       fits.push_back(std::move(*free));
 
@@ -212,9 +216,10 @@ class Identifier {
     if (found_.sparse) found_.sparse->model = candidates_[0].structure.model;
     // A log that holds only a few horizons ranks forecasts largely by chance, so a hidden state must earn more there.
     const double state_price = std::max(kSimplicityBonus, 0.25 * horizon_ / static_cast<double>(records_.rows()));
+    const double sparse_bonus = has_coloured_noise_ ? -kColouredPenalty : kSparseBonus;
     const auto merit = [&](const Scored& candidate) {
       const Model& model = candidate.structure.model;
-      const double bonus = model.step == 0 ? kSparseBonus : -state_price * static_cast<double>(model.hidden.size());
+      const double bonus = model.step == 0 ? sparse_bonus : -state_price * static_cast<double>(model.hidden.size());
       const bool is_bent = model.step > 0 && (model.smooth.basis.degree() > 1 || model.friction.basis.size() > 0);
       return candidate.structure.forecasts.score() - bonus + (is_bent ? kLinearBonus : 0);
     };
@@ -301,6 +306,7 @@ class Identifier {
   Records records_;
   Shifts stated_, sparse_shifts_;
   int margin_ = 0, horizon_ = 1;
+  bool has_coloured_noise_ = false;
   std::vector<Scored> candidates_;
   Identification found_;
 };

@@ -9,8 +9,8 @@ namespace hjb {
 namespace {
 
 constexpr double kRepeats = 0.02;  // the sine of the angle between a sensor and the others, below which it repeats them
-constexpr double kKneeReach =
-    0.3;  // in spreads: a knee's typical slope is its mean over about this much of its signals
+// In spreads: a knee's typical slope is its mean over about this much of its signals.
+constexpr double kKneeReach = 0.3;
 
 /// Calls `visit(weight)` for each free weight of `model`, always in the same order.
 void for_each_weight(auto& model, auto visit) {
