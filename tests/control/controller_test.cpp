@@ -145,7 +145,7 @@ TEST(Controller, FeedsAMeasuredDisturbanceForward) {
   EXPECT_LT(cost_of("d"), 0.01 * cost_of("u"));
 }
 
-TEST(Controller, BringsBackAPlantThatAWildActorWouldHoldAtTheDomainsEdge) {
+TEST(Controller, BringsBackAPlantFromBeyondTheDomainPastAnActorsFalsePointsOfRest) {
   const Problem problem = parse_problem(R"toml(
     controller.period = 0.05
     state = [{name = "y", range = [-1, 1], dynamics = "3*u - y"}]
@@ -153,13 +153,16 @@ TEST(Controller, BringsBackAPlantThatAWildActorWouldHoldAtTheDomainsEdge) {
     cost.state = "y^2")toml");
   Policy policy = solve(problem, {}).policy;
   policy.estimator->domain = 1.25;
-  policy.actor = {make_basis(problem, {{1, 7}}), Matrix{{-1, 0.5}}};  // it pushes outwards beyond y = 1.12
-  RunningController controller(policy);
-  Rig rig(Matrix{{-1}}, Vector{{3}}, 1, 0.05);
-  rig.noise = 0;
-  rig.x[0] = 2;
-  for (int row = 0; row < 400; ++row) rig.apply(controller.step(as_span(rig.read()))[0]);
-  EXPECT_NEAR(rig.x[0], 0, 1e-3);
+  // The first pushes outwards beyond y = 1.12, and the second holds the plant at y = 0.8.
+  for (const Matrix& weights : {Matrix{{-1, 0, 0, 0.5}}, Matrix{{-1, 6, -6, 0}}}) {
+    policy.actor = {make_basis(problem, {{1, 3, 5, 7}}), weights};
+    RunningController controller(policy);
+    Rig rig(Matrix{{-1}}, Vector{{3}}, 1, 0.05);
+    rig.noise = 0;
+    rig.x[0] = 2;
+    for (int row = 0; row < 400; ++row) rig.apply(controller.step(as_span(rig.read()))[0]);
+    EXPECT_NEAR(rig.x[0], 0, 1e-3) << weights;
+  }
 }
 
 TEST(Controller, TunesTheSameFilterBesideASlowMotionThatCostsNothing) {

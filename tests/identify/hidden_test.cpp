@@ -1,8 +1,9 @@
 // What one long run shows of a rig that has more to it than its sensors.
 #include <rapidcheck.h>
 
+#include "hjb/base/text.hpp"
 #include "hjb/identify/free_run.hpp"
-#include "hjb/identify/state_space.hpp"
+#include "hjb/identify/simulation_error.hpp"
 #include "hjb/solve.hpp"
 #include "support/plants.hpp"
 #include "support/rig.hpp"
@@ -95,6 +96,71 @@ TEST(Hidden, BridgesMissingReadings) {
   EXPECT_LT(free_run_error(fit(tracking_problem(), {log}), two_lags(3).record_steps(1500, 60)), 0.05);
 }
 
+TEST(Hidden, KeepsAPositionsRowDespiteWanderingSensorsAndAWeakProbe) {
+  const Problem problem = parse_problem(R"toml(
+    state = [{name = "x", range = [-1, 1]}, {name = "v", range = [-3, 3]}]
+    input = [{name = "u", range = [-2, 2]}]
+    cost.state = "x^2")toml");
+  LogTable log{"log", {"t", "x", "v", "u"}, Matrix(20'000, 4)};
+  Eigen::Array2d state;
+  Eigen::Array2d errors(0, 0);
+  for (Index row = 0; row < log.values.rows(); ++row) {
+    if (row % 200 == 0) state = {uniform(1, row, 0), 3 * uniform(1, row, 1)};
+    const double u = std::clamp(-2.9 * state[0] - 2 * state[1] + 0.3 * uniform(2, row / 10, 0), -2.0, 2.0);
+    errors = 0.95 * errors + Eigen::Array2d(0.012 * normal(3, row, 0), 0.036 * normal(3, row, 1));
+    log.values.row(row) << 0.02 * (row % 200), (state + errors).matrix().transpose(), u;
+    state += 0.02 * Eigen::Array2d(state[1], 2 * u - 4 * state[0]);
+  }
+  // In the first 0.4 s the true x rises by 0.145 times a step of u.
+  const Plant plant = best_plant(fit(problem, {log}));
+  EXPECT_NEAR(plant.sampled(0.4).b(0, 0) * plant.problem.box()[0], 0.145, 0.06);
+}
+
+Records records_of(const LogTable& log) {
+  const Problem problem = tracking_problem();
+  return make_records(problem, resample(problem, read_logs(problem, {log}, {})), {0});
+}
+
+TEST(FreeRunFit, FindsTheOrderAndTheStopOfAnOverflowingLag) {
+  LogTable overflowing = two_lags().record_steps(1000, 25);
+  Rig full = two_lags();
+  for (auto row : overflowing.values.rowwise()) {
+    full.x[0] = std::min(full.x[0], 0.6);
+    row[1] = full.x[0];
+    full.apply(row[2]);
+  }
+  const Records records = records_of(overflowing);
+  const StateSpace model = fit_free_runs(tracking_problem(), records, {{0}, {0}}, 0).value().model;
+  EXPECT_EQ(model.states(), 2);
+  ASSERT_EQ(model.stops.size(), 1);
+  EXPECT_NEAR(records.of_states.centre[0] + records.of_states.unit[0] * model.stops[0].travel.high, 0.6, 1e-9);
+}
+
+TEST(FreeRunFit, DeclinesALogWithFeedback) {
+  const LogTable log =
+      two_lags().record(1000, [](Index row, const Vector& y) { return 0.5 * uniform(3, row / 25, 0) - 2 * y[0]; });
+  EXPECT_FALSE(fit_free_runs(tracking_problem(), records_of(log), {{0}, {0}}, 0));
+}
+
+// The benchmark of Schoukens, Mattsson, Wigren and Noel. A published polynomial state-space model reaches 0.450.
+TEST(FreeRunFit, PredictsTheCascadedTanks) {
+  const Path log = source_file("../shared/logs/cascaded_tanks.csv");
+  if (!std::filesystem::exists(log)) GTEST_SKIP() << "the tanks' measured log is not here: " << log;
+  const auto problem_for = [](const std::string& part) {
+    return parse_problem(text(R"toml(
+      state = [{{name = "y{0}", setpoint = 5}}]
+      input = [{{name = "u{0}", range = [0, 10]}}]
+      log.period = 4
+      cost.state = "(y{0} - 5)^2")toml",
+                              part));
+  };
+  const Identification found = fit(problem_for("Est"), {log});
+  const Problem testing = problem_for("Val");
+  const Series test = resample(testing, read_logs(testing, {log}, {}));
+  const Vector errors = free_run(best_plant(found), test, 0, {}).col(0) - test.values.col(0);
+  EXPECT_LT(errors.norm() / std::sqrt(errors.size()), 0.45);
+}
+
 TEST(CanonicalForm, LinearisesAGentleKneeAtThePointOfRest) {
   // y[k + 1] - y[k] = (tanh(u / 2) - y) / 10 rests at y = 0.8 where the slope of tanh is 1 - 0.8^2.
   const StateSpace model{
@@ -113,7 +179,7 @@ TEST(CanonicalForm, LinearisesAGentleKneeAtThePointOfRest) {
   EXPECT_NEAR(plant.linear.b(0, 0), 0.1 * 0.5 * (1 - 0.8 * 0.8), 1e-3);
 }
 
-TEST(CanonicalForm, KeepsThePulseResponseOfAnyModel) {
+TEST(CanonicalForm, KeepsThePulseResponseOfAnyModelAndWithALongerChain) {
   EXPECT_PROPERTY([](std::uint16_t seed) {
     const Index n = 2 + seed % 4;
     const Index sensors = 1 + seed / 4 % 2;
@@ -130,13 +196,17 @@ TEST(CanonicalForm, KeepsThePulseResponseOfAnyModel) {
     }
     const std::optional<StateSpace> model = canonical_form(problem, read, given);
     RC_PRE(model.has_value());
-    const Realisation found = model->realisation(read);
-    Matrix own = given.b;
-    Matrix other = found.b;
-    for (int row = 0; row < 8; ++row) {
-      RC_ASSERT((given.c * own - found.c * other).norm() < 1e-6);
-      own += given.d * own;
-      other += found.d * other;
+    const Index end = std::ranges::find(model->successor, -1) - model->successor.begin();
+    const NoiseLevels noise{.states = Vector::Zero(model->states()), .loads = Matrix(model->states(), 0)};
+    for (const StateSpace& form : {*model, with_longer_chain({*model, {}, {{}, noise}}, end).model}) {
+      const Realisation found = form.realisation(read);
+      Matrix own = given.b;
+      Matrix other = found.b;
+      for (int row = 0; row < 8; ++row) {
+        RC_ASSERT((given.c * own - found.c * other).norm() < 1e-6);
+        own += given.d * own;
+        other += found.d * other;
+      }
     }
   });
 }

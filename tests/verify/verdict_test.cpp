@@ -243,6 +243,22 @@ TEST(Margins, AreWhereARigOfTheSameEquationsTurnsUnstable) {
   EXPECT_GT(swing_at(1.07 * limit), 1e-2);
 }
 
+TEST(Margins, LeaveOutADeadBandsHunting) {
+  Plant plant = declared_plant(linear_problem(Matrix{{1}}, Matrix{{1}}, Matrix{{1}}));
+  plant.friction = [](const Exprs&, const Exprs& u) { return Exprs{-clamp(u[0], -0.1, 0.1)}; };
+  const StaticLaw law{{make_basis(plant.problem, {{1}}), Matrix{{-4}}}, {plant.rest, plant.problem.trim()}};
+  const Controller controller = make_controller(plant.problem, law, 0);
+  EXPECT_NEAR(measure_margins(without_steep_terms(plant), controller, {10, 0.01})[0].gain.low, 0.25, 0.01);
+}
+
+TEST(Trials, StepLoadsInEveryDirectionThatTheLogsShowed) {
+  const Matrix identity = Matrix::Identity(2, 2);
+  Plant plant = declared_plant(linear_problem(-identity, identity, identity));
+  plant.noise.loads = Matrix{{1, 1}, {0.05, -0.05}};  // a large load and a small one, mixed
+  const Matrix directions = load_directions(plant).leftCols(2).cwiseAbs();
+  EXPECT_TRUE(directions.isApprox(directions(0, 0) * identity, 1e-3)) << directions;
+}
+
 TEST(Verdict, RefusesTooFewRowsAndASingularSystem) {
   LogTable log = pendulum_log();
   log.values.conservativeResize(30, Eigen::NoChange);

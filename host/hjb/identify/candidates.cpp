@@ -145,8 +145,7 @@ Scored score(const Scoring& scoring, const Fitted& fitted) {
   Scored scored{{text("sampled, with {}; {}", counted(std::ssize(model.hidden), "hidden state"), terms_in_words(model)),
                  model, method.forecast(held_out(1), scoring.horizon)},
                 fitted.shifts};
-  for (const Estimate& estimate : held_out(kExaggeration))
-    scored.refits.push_back(model_of(estimate));
+  for (const Estimate& estimate : held_out(kExaggeration)) scored.refits.push_back(model_of(estimate));
   examine(scored, records, scaling, method.filter({fitted.estimate}));
   return scored;
 }

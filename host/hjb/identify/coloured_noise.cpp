@@ -98,8 +98,9 @@ std::optional<Fitted> refit_beside_coloured_noise(const Fitted& fitted, const Re
   if (!(estimate.cost < fitted.estimate.cost - least_gain)) return {};
 
   const Vector weights = estimate.weights.head(plain.weights);
-  Fitted refit{fitted.model.with_weights(weights), fitted.shifts,
-               PredictionError(plain, aligned, loads).improve({weights, fitted.estimate.noise}, kSteps, kTolerance, true)};
+  Fitted refit{
+      fitted.model.with_weights(weights), fitted.shifts,
+      PredictionError(plain, aligned, loads).improve({weights, fitted.estimate.noise}, kSteps, kTolerance, true)};
   if (std::isinf(refit.estimate.cost)) return {};
   refit.has_coloured_noise = true;
   for (const Estimate& fold : method.held_out(estimate, method.information(estimate), 1))

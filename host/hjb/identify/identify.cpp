@@ -149,8 +149,9 @@ class Identifier {
     series_ = std::move(clear);
     found_.series = first_rows(series_, kShownRows);
     for (const EndStop& stop : stops)
-      found_.notes.push_back(text("{} hits an end stop at {:.4g}, {} times: those rows are left out, and the model has no stop",
-                                  asked_.states[stop.state].name, stop.level, stop.impacts));
+      found_.notes.push_back(
+          text("{} hits an end stop at {:.4g}, {} times: those rows are left out, and the model has no stop",
+               asked_.states[stop.state].name, stop.level, stop.impacts));
   }
 
   void require_room_for_delays() const {

@@ -8,9 +8,9 @@
 namespace hjb {
 namespace {
 
-constexpr double kMostWork = 1e5;     // products times readings
-constexpr double kClearGain = 0.2;    // the share of the held-out squared error that a state or a stop must remove
-constexpr double kSilent = -30;       // the logarithm of a noise that is not there
+constexpr double kMostWork = 1e5;   // products times readings
+constexpr double kClearGain = 0.2;  // the share of the held-out squared error that a state or a stop must remove
+constexpr double kSilent = -30;     // the logarithm of a noise that is not there
 constexpr int kMostSteps = 30, kRidges = 7;
 constexpr double kTolerance = 1e-3;  // the share of the squared error that a step must remove
 
@@ -77,7 +77,9 @@ class FreeRunFit {
     const Index size = weights.size();
     Vector prices = Vector::Zero(size);
     prices.tail(model_.products.size()).setConstant(ridge);
-    const auto cost_of = [&](const Matrix& gram, const Vector& at) { return squares(gram) + prices.dot(at.cwiseAbs2()); };
+    const auto cost_of = [&](const Matrix& gram, const Vector& at) {
+      return squares(gram) + prices.dot(at.cwiseAbs2());
+    };
 
     Matrix gram = pick(Folds(information(weights)));
     double damping = 1e-3;
@@ -114,7 +116,8 @@ Fitted as_fitted(const StateSpace& model, const Records& records) {
 }
 
 bool is_affordable(Index signals, const Records& records) {
-  const auto products = static_cast<double>(std::ssize(records.sensors)) * monomial_count(static_cast<int>(signals) + 1, 3);
+  const auto products =
+      static_cast<double>(std::ssize(records.sensors)) * monomial_count(static_cast<int>(signals) + 1, 3);
   return products * static_cast<double>(records.readings.size()) <= kMostWork;
 }
 
