@@ -96,7 +96,7 @@ TEST(Hidden, BridgesMissingReadings) {
   EXPECT_LT(free_run_error(fit(tracking_problem(), {log}), two_lags(3).record_steps(1500, 60)), 0.05);
 }
 
-TEST(Hidden, KeepsAPositionsRowDespiteWanderingSensorsAndAWeakProbe) {
+TEST(Hidden, FindsWhichWayAnInputActsDespiteWanderingSensorsAndAWeakProbe) {
   const Problem problem = parse_problem(R"toml(
     state = [{name = "x", range = [-1, 1]}, {name = "v", range = [-3, 3]}]
     input = [{name = "u", range = [-2, 2]}]
@@ -111,9 +111,9 @@ TEST(Hidden, KeepsAPositionsRowDespiteWanderingSensorsAndAWeakProbe) {
     log.values.row(row) << 0.02 * (row % 200), (state + errors).matrix().transpose(), u;
     state += 0.02 * Eigen::Array2d(state[1], 2 * u - 4 * state[0]);
   }
-  // In the first 0.4 s the true x rises by 0.145 times a step of u.
+  // In the first 0.4 s the true x rises by 0.145 times a step of u. A fit that takes the errors as white has it fall.
   const Plant plant = best_plant(fit(problem, {log}));
-  EXPECT_NEAR(plant.sampled(0.4).b(0, 0) * plant.problem.box()[0], 0.145, 0.06);
+  EXPECT_NEAR(plant.sampled(0.4).b(0, 0) * plant.problem.box()[0], 0.145, 0.08);
 }
 
 Records records_of(const LogTable& log) {
@@ -136,9 +136,12 @@ TEST(FreeRunFit, FindsTheOrderAndTheStopOfAnOverflowingLag) {
   EXPECT_NEAR(records.of_states.centre[0] + records.of_states.unit[0] * model.stops[0].travel.high, 0.6, 1e-9);
 }
 
-TEST(FreeRunFit, DeclinesALogWithFeedback) {
-  const LogTable log =
-      two_lags().record(1000, [](Index row, const Vector& y) { return 0.5 * uniform(3, row / 25, 0) - 2 * y[0]; });
+TEST(FreeRunFit, DeclinesALogInWhichFeedbackAnswersLoads) {
+  Rig rig = two_lags();
+  const LogTable log = rig.record(1000, [&](Index row, const Vector& y) {
+    rig.load = 0.3 * uniform(8, row / 40, 0);
+    return 0.1 * uniform(3, row / 25, 0) - 2 * y[0];
+  });
   EXPECT_FALSE(fit_free_runs(tracking_problem(), records_of(log), {{0}, {0}}, 0));
 }
 

@@ -102,6 +102,7 @@ std::optional<Fitted> refit_beside_coloured_noise(const Fitted& fitted, const Re
       fitted.model.with_weights(weights), fitted.shifts,
       PredictionError(plain, aligned, loads).improve({weights, fitted.estimate.noise}, kSteps, kTolerance, true)};
   if (std::isinf(refit.estimate.cost)) return {};
+  refit.estimate.cost = estimate.cost;
   refit.has_coloured_noise = true;
   for (const Estimate& fold : method.held_out(estimate, method.information(estimate), 1))
     refit.held_out.emplace_back(fold.weights.head(plain.weights));

@@ -9,7 +9,8 @@
 namespace hjb {
 
 /// `fitted` with the weights that are likeliest beside such errors, or empty if that gains less than `least_gain` in
-/// the cost of an Estimate. The result's noise is white again, since that is what a controller's filter takes.
+/// the cost of an Estimate. The result's noise is white again, since that is what a controller's filter takes, but it
+/// has the refit's cost.
 std::optional<Fitted> refit_beside_coloured_noise(const Fitted& fitted, const Records& aligned, double least_gain);
 
 }  // namespace hjb

@@ -86,11 +86,13 @@ void require_probing(const Problem& problem, const Series& series) {
            "Record a log with set-point steps, or with a random probing signal added to it"});
 }
 
-void require_clear_effects(const Refitted& model, const Records& records, const Records& aligned, double seconds) {
-  const Matrix responses = clear_responses(model, records, seconds);
-  for (int j = 0; j < model.plant.input_count(); ++j)
-    if (const std::string& name = model.plant.problem.inputs[j].name;
-        responses.col(j).isZero(0) || !(helps_to_predict(aligned, j) || helps_to_predict(records, j)))
+void require_clear_effects(const std::vector<Refitted>& models, const Records& records, const Records& aligned,
+                           double seconds) {
+  Vector effects = Vector::Zero(records.inputs);
+  for (const Refitted& model : models) effects += clear_responses(model, records, seconds).colwise().norm();
+  for (int j = 0; j < effects.size(); ++j)
+    if (const std::string& name = models[0].plant.problem.inputs[j].name;
+        effects[j] == 0 || !(helps_to_predict(aligned, j) || helps_to_predict(records, j)))
       throw FailedCheck(
           {Cause::dead_input, name,
            text("the input '{}' has no clear effect on any state: it is dead, it moved too little, or its column does "

@@ -15,10 +15,11 @@ struct Refitted {
   std::vector<Plant> refits;
 };
 
-/// Within `seconds`, each input must move some sensor by clearly more than the refits differ. It must also help to
-/// predict the `records`, as logged or `aligned` by the dead times, with no model at all, since a flexible model can
-/// make something of any signal.
-void require_clear_effects(const Refitted& model, const Records& records, const Records& aligned, double seconds);
+/// Within `seconds`, each input must move some sensor by clearly more than the refits differ, on one of the `models`.
+/// It must also help to predict the `records`, as logged or `aligned` by the dead times, with no model at all, since a
+/// flexible model can make something of any signal.
+void require_clear_effects(const std::vector<Refitted>& models, const Records& records, const Records& aligned,
+                           double seconds);
 
 /// Throws FailedCheck if the two models clearly have an input act in opposite ways, within `seconds`.
 void require_agreeing_effects(const Refitted& best, const Refitted& rival, const Records& records, double seconds);

@@ -298,7 +298,12 @@ class Identifier {
   void check_effects() const {
     const double seconds = horizon_ * records_.step;
     const Refitted best = refitted(candidates_[0]);
-    require_clear_effects(best, records_, aligned(records_, candidates_[0].shifts, margin_), seconds);
+    // Within a dead band the best model shows no effect, but one without steep terms shows the mean.
+    std::vector<Refitted> witnesses{best};
+    const auto smooth =
+        std::ranges::find(candidates_, 0, [](const Scored& one) { return one.structure.model.friction.basis.size(); });
+    if (smooth != candidates_.begin() && smooth != candidates_.end()) witnesses.push_back(refitted(*smooth));
+    require_clear_effects(witnesses, records_, aligned(records_, candidates_[0].shifts, margin_), seconds);
     for (const Scored& rival : std::span(candidates_).subspan(1))
       if (rival.structure.model.step == 0 &&
           rival.structure.forecasts.score() < candidates_[0].structure.forecasts.score() + kFlattery)

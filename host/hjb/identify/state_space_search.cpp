@@ -300,7 +300,7 @@ class Search {
     return best.model.is_linear() ? best : extend_fully(std::move(best), Terms::products_and_knees);
   }
 
-  /// Refits the models in turn, for as long as that pays.
+  /// Refits the models in turn, for as long as that pays. Nonlinear terms must then pay for themselves again.
   void allow_for_coloured_noise(std::vector<Fitted>& found) const {
     for (Fitted& fitted : found) {
       std::optional<Fitted> refit =
@@ -308,6 +308,8 @@ class Search {
       if (!refit) return;
       fitted = std::move(*refit);
     }
+    const double linear = priced(*std::ranges::find_if(found, &StateSpace::is_linear, &Fitted::model));
+    std::erase_if(found, [&](const Fitted& one) { return !one.model.is_linear() && priced(one) > linear - kRoughly; });
   }
 
   const Problem& problem_;
