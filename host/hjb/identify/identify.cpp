@@ -193,7 +193,7 @@ class Identifier {
 
   void fit_hidden_states() {
     const std::vector<Shifts> likely = likely_shifts(records_, stated_);
-    if (records_.typical_run() >= 16)
+    if (records_.typical_run() >= kRunWithPast)
       for (const Shifts& shifts : likely) margin_ = std::max(margin_, shifts.longest() + 1);
     std::vector<Fitted> fits = search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
     if (fits.empty()) return;

@@ -115,15 +115,18 @@ Fitted as_fitted(const StateSpace& model, const Records& records) {
   return {model, {}, {model.weights(), silence(model, records)}};
 }
 
-bool is_affordable(Index signals, const Records& records) {
-  const auto products =
-      static_cast<double>(std::ssize(records.sensors)) * monomial_count(static_cast<int>(signals) + 1, 3);
-  return products * static_cast<double>(records.readings.size()) <= kMostWork;
+/// A free run's errors last about as long as the plant's motion, so the log must hold more such motions than there are
+/// products to fit.
+bool can_fit_products(Index signals, const Records& records) {
+  const auto rows = static_cast<double>(records.rows());
+  const auto sensors = static_cast<double>(records.sensors.size());
+  const double products = monomial_count(static_cast<int>(signals) + 1, 3);  // in one sensor's chain
+  return products * rows * sensors * sensors <= kMostWork && products <= rows / motion_rows(records);
 }
 
 /// Adds a state to a chain while that clearly pays.
 Validated with_hidden_states(Validated best, const Records& records) {
-  for (Index end = 0; end < best.model.states() && is_affordable(best.model.signals() + 1, records); ++end) {
+  for (Index end = 0; end < best.model.states() && can_fit_products(best.model.signals() + 1, records); ++end) {
     if (best.model.successor[end] >= 0) continue;
     const Validated tried = validated(with_longer_chain(as_fitted(best.model, records), end).model, records);
     if (!tried.clearly_beats(best)) continue;
@@ -182,7 +185,7 @@ std::optional<Fitted> fit_free_runs(const Problem& problem, const Records& logge
   constexpr int kNoiseSteps = 10;
   constexpr double kNoiseTolerance = 1e-3;
   if (logged.typical_run() < kLongRun || problem.state_count() > std::ssize(logged.sensors)) return {};
-  if (!is_affordable(logged.readings.cols() + logged.drives.cols(), logged) || has_feedback(logged)) return {};
+  if (!can_fit_products(logged.readings.cols() + logged.drives.cols(), logged) || has_feedback(logged)) return {};
   const Records records = aligned(logged, shifts, margin);
   const std::optional<StateSpace> guess = first_guess(problem, records);
   if (!guess) return {};

@@ -10,8 +10,8 @@
 namespace hjb {
 
 /// Chooses the order, the stops, and a ridge on all products of up to three signals, by held-out free runs. Empty if
-/// the method does not suit the log: if it has feedback, which would bias the fit, or short runs, or too many rows to
-/// afford.
+/// the method does not suit the log: if it has feedback, which would bias the fit, or short runs, or too few rows for
+/// its products, or too many to afford.
 std::optional<Fitted> fit_free_runs(const Problem& problem, const Records& records, const Shifts& shifts, int margin);
 
 }  // namespace hjb

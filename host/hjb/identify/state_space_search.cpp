@@ -62,6 +62,7 @@ class Search {
   };
 
   Index highest_order() const {
+    if (records_.typical_run() < kRunWithPast) return problem_.state_count();
     return problem_.state_count() + std::min(kMostHidden, kMostStates / problem_.state_count());
   }
 

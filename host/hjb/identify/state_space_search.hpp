@@ -6,6 +6,9 @@
 
 namespace hjb {
 
+/// The rows from which a run can show a dead time, or tell a hidden state from its unknown first value.
+inline constexpr Index kRunWithPast = 16;
+
 /// The most likely model for its size, then others of different structure that were fitted on the way. Empty if no
 /// model could be fitted. All are scored from `margin` rows into each run.
 std::vector<Fitted> search_state_spaces(const Problem& problem, const Records& records,

@@ -66,6 +66,23 @@ class Designer {
     return design;
   }
 
+  Design attempt_regulator(const RegulatedPlant& baseline, double caution, bool is_reduced) const {
+    const RegulatedPlant gentler = regulate(plant_, options_.period, caution);
+    return attempt(baseline, gentler, lqr_actor(gentler), caution, is_reduced);
+  }
+
+  /// The boldest regulator that passes is at the edge of what the models allow, and so may lean on them far from the
+  /// logs. This is the first from `design` on that passes and does not, or else `design`.
+  Design kept_near_ranges(const RegulatedPlant& baseline, Design design, bool is_reduced) const {
+    if (!plant_.is_fitted || moves_near_ranges(design)) return design;
+    for (const double caution : kCautions) {
+      if (caution <= design.caution) continue;
+      Design gentler = attempt_regulator(baseline, caution, is_reduced);
+      if (gentler.verdict.passed() && moves_near_ranges(gentler)) return gentler;
+    }
+    return design;
+  }
+
   /// On the best model, with the steep terms of neither that nor the estimator's.
   void add_margins(Design& design) const {
     const Controller smooth = design.estimator
@@ -76,6 +93,19 @@ class Designer {
   }
 
  private:
+  /// Whether changes of set point keep the best model as near its ranges as a polynomial model must stay.
+  bool moves_near_ranges(const Design& design) const {
+    constexpr double kReach = 2;  // in scales
+    Trial trial = design.trials->models()[0];
+    trial.plant.reach = kReach;
+    std::erase_if(trial.scenarios, [](const Scenario& scenario) {
+      return !scenario.is_nominal() || scenario.kind != Scenario::Kind::setpoint_change;
+    });
+    return trial.scenarios.empty() || std::ranges::all_of(run_experiment(context_, trial.plant, design.controller,
+                                                                         trial.scenarios, design.trials->plan()),
+                                                          &Outcome::has_settled);
+  }
+
   const Context& context_;
   const Models& models_;
   const Plant& plant_;
@@ -125,15 +155,13 @@ Design design_controller(const Context& context, const Models& models, const Reg
     if (!first) first = design;
     for (const double caution : kCautions) {
       if (design.verdict.passed() || !options.may_fall_back) break;
-      if (caution > 1 || !is_regulator) {
-        const RegulatedPlant gentler = regulate(models.plant(), options.period, caution);
-        design = designer.attempt(regulated, gentler, lqr_actor(gentler), caution, is_reduced);
-      }
+      if (caution > 1 || !is_regulator) design = designer.attempt_regulator(regulated, caution, is_reduced);
       if (design.verdict.passed() || caution > kMostSimplifiedCaution) continue;
       if (std::optional<Design> simple = simplified(context, models, options, caution, is_reduced))
         design = std::move(*simple);
     }
     if (!design.verdict.passed()) continue;
+    if (design.caution > 1) design = designer.kept_near_ranges(regulated, std::move(design), is_reduced);
     if (first->verdict.failure) explain_fallback(design, *first->verdict.failure, is_reduced);
     return design;
   }
