@@ -203,10 +203,10 @@ class TuningSearch {
     vary(&FilterTuning::states, {1e-3, 3e-2});
     if (has_biases) vary(&FilterTuning::biases, {0.2, 5, 25});
     spread();
+    vary(&FilterTuning::loads, {best_.loads / kHalfStep, best_.loads * kHalfStep});
     if (score_.cost == least_cost_) return;
 
     // The best lies at the edge of those that settle, which is between the nodes.
-    vary(&FilterTuning::loads, {best_.loads / kHalfStep, best_.loads * kHalfStep});
     vary(&FilterTuning::inputs, {best_.inputs / kHalfStep, best_.inputs / (kHalfStep * kHalfStep)});
   }
 
@@ -324,7 +324,7 @@ Estimator tune_estimator(const Trials& trials, size_t structures, const Plant& p
   const auto make = [&](const FilterTuning& tuning) {
     return make_controller(plant, actor, governor, filter(tuning, false), period);
   };
-  double quiet_seconds = std::max(kQuietPeriods * period, kQuietSpans * cost_time_constant(design));
+  const double quiet_seconds = std::max(kQuietPeriods * period, kQuietSpans * cost_time_constant(design));
   TuningSearch search(trials, structures, quiet_seconds, make, progress);
   search.run(std::ssize(plant.sensors) > plant.input_count());
   return filter(search.best(), true);

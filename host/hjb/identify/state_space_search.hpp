@@ -2,16 +2,12 @@
 #pragma once
 
 #include "hjb/base/progress.hpp"
-#include "hjb/identify/state_space.hpp"
+#include "hjb/identify/fitted.hpp"
 
 namespace hjb {
 
-/// A model with its fitted noise. The estimate's weights are the model's.
-struct Fitted {
-  StateSpace model;
-  Shifts shifts;
-  Estimate estimate;
-};
+/// The rows from which a run can show a dead time, or tell a hidden state from its unknown first value.
+inline constexpr Index kRunWithPast = 16;
 
 /// The most likely model for its size, then others of different structure that were fitted on the way. Empty if no
 /// model could be fitted. All are scored from `margin` rows into each run.
