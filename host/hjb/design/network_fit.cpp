@@ -8,7 +8,7 @@
 namespace hjb {
 namespace {
 
-constexpr int kHiddenLayers = 3, kWidth = 20;
+constexpr Index kHiddenLayers = 3, kLeastWidth = 20;
 constexpr double kSpread = 1.5;         // of a unit's first sums, for factors of size 1
 constexpr double kMemory = 0.8;         // the share of the earlier batches in the curvature
 constexpr double kDamping = 3e-3;       // of the mean curvature
@@ -20,11 +20,12 @@ constexpr int kHalvings = 4;
 
 std::vector<Matrix> random_layers(Index factors, Index outputs, std::uint64_t seed) {
   std::vector<Matrix> layers;
+  const Index width = std::max(kLeastWidth, 2 * outputs);
   Index inputs = factors;
   for (int k = 0; k < kHiddenLayers; ++k) {
     const auto draw = [&](Index unit, Index input) { return normal(seed + k, unit, input); };
-    layers.emplace_back(kSpread / std::sqrt(inputs + 1) * Matrix::NullaryExpr(kWidth, inputs + 1, draw));
-    inputs = kWidth;
+    layers.emplace_back(kSpread / std::sqrt(inputs + 1) * Matrix::NullaryExpr(width, inputs + 1, draw));
+    inputs = width;
   }
   layers.emplace_back(Matrix::Zero(outputs, inputs + 1));
   return layers;
