@@ -69,6 +69,28 @@ Models find_models(const Context& context, const Problem& problem, const std::ve
   return fitted_models(solution.identification.emplace(identify(context, problem, logs)), needs_own_states);
 }
 
+/// A method that was asked for has no fall-back.
+void refuse_a_failed_iteration(const TrainedActor& trained, Design& design) {
+  if (design.verdict.passed() && design.caution == 0 && !trained.converged && trained.excess > 0)
+    design.verdict.failure = {Cause::worse_than_lqr, "",
+                              "the iteration did not converge, and the controller is worse than LQR",
+                              "Use the default method or a lower degree, or record more data"};
+}
+
+Origin origin_of(const Design& design, const TrainedActor& trained, const Identification* found, std::string backend,
+                 std::uint64_t seed) {
+  Origin origin{kVersion, "lqr", std::move(backend), seed, {}, trained.samples};
+  if (design.caution == 0) {
+    origin.method = trained.method;
+    origin.iterations = static_cast<int>(trained.history.size());
+  }
+  if (found) {
+    origin.logs = found->logs;
+    origin.samples = found->rows;
+  }
+  return origin;
+}
+
 std::string actor_in_words(const Design& design, const TrainedActor& trained) {
   if (design.caution == 0) return label(trained);
   return design.caution == 1 ? "LQR" : text("LQR for {:g} times the inputs' weights", design.caution);
@@ -100,28 +122,23 @@ Solution attempt(const Problem& problem, const std::vector<LogSource>& logs, con
   // Verify, and fall back.
   const DesignOptions designing{period, solution.selection.step, options.seed, options.method == "auto"};
   Design design = design_controller(context, models, regulated, trained.actor, trained.method == "lqr", designing);
-  if (design.verdict.passed() && design.caution == 0 && !trained.converged && trained.excess > 0)
-    design.verdict.failure = {Cause::worse_than_lqr, "",
-                              "the iteration did not converge, and the controller is worse than LQR",
-                              "Use the default method or a lower degree, or record more data"};
-
+  refuse_a_failed_iteration(trained, design);
   if (design.is_simplified) solution.design = regulate(fitted_plant(models.problem, *models.simpler), period);
 
-  const bool is_trained = design.caution == 0;
+  // Gather the policy.
   solution.chosen = actor_in_words(design, trained);
-  solution.policy = {.problem = models.problem,
-                     .actor = design.actor,
-                     .critic = is_trained && trained.critic
-                                   ? *trained.critic
-                                   : fit_critic(context, regulated, design.actor, options.seed, options.degree),
-                     .model = design.is_simplified ? models.simpler : models.best,
-                     .period = period,
-                     .estimator = design.estimator,
-                     .governor = design.estimator ? design.governor : Governor(),
-                     .law = find_static_law(models, regulated, design, found, designing),
-                     .origin = {kVersion, is_trained ? trained.method : "lqr", context.backend.name(), options.seed,
-                                found ? found->logs : std::vector<std::string>(), found ? found->rows : trained.samples,
-                                is_trained ? static_cast<int>(trained.history.size()) : 0}};
+  Policy& policy = solution.policy;
+  policy.problem = models.problem;
+  policy.model = design.is_simplified ? models.simpler : models.best;
+  policy.period = period;
+  policy.actor = design.actor;
+  const bool has_critic = design.caution == 0 && trained.critic;
+  policy.critic =
+      has_critic ? *trained.critic : fit_critic(context, regulated, design.actor, options.seed, options.degree);
+  policy.estimator = design.estimator;
+  if (design.estimator) policy.governor = design.governor;
+  policy.law = find_static_law(models, regulated, design, found, designing);
+  policy.origin = origin_of(design, trained, found, context.backend.name(), options.seed);
   job.conclude(solution, std::move(design), cautions);
   return solution;
 }

@@ -165,6 +165,17 @@ TEST(Verdict, RefusesALimitThatCannotBeKept) {
   EXPECT_THAT([&] { solve(problem, {}); }, refused_for(Cause::limit_passed, "x0"));
 }
 
+TEST(Verdict, RefusesAListedStateFromWhichALimitIsPassed) {
+  // From a speed of 1, an input of 1 needs a distance of 0.5 to stop.
+  Problem problem = linear_problem(Matrix{{0, 1}, {0, 0}}, Matrix{{0}, {1}}, Matrix::Identity(2, 2));
+  problem.states[0].limit = {-1, 1};
+  problem.inputs[0].range = {-1, 1};
+  problem.controller.must_settle = {{0.2, 1}};
+  EXPECT_TRUE(attempt(problem, {}).verdict.passed());
+  problem.controller.must_settle = {{0.6, 1}};
+  EXPECT_THAT([&] { solve(problem, {}); }, refused_for(Cause::initial_state_fails, "passes the limit"));
+}
+
 TEST(Verdict, RefusesAControllerThatFailsOnARivalModel) {
   const Plant plant = declared_plant(linear_problem(Matrix{{1}}, Matrix{{1}}, Matrix{{1}}));
   const Plant rival = declared_plant(linear_problem(Matrix{{3}}, Matrix{{1}}, Matrix{{1}}));

@@ -28,7 +28,10 @@ Program bellman_row(const Problem& problem, const Approximation& approximation, 
   if (weighting == Weighting::relative) {
     const Exprs z = scaled_state(problem, nodes[nodes.size() / 2].x);
     const Expr scale = relative_weight(dot(z, z) * 3 / problem.state_count());
-    for (SampleNode& node : nodes) node.difference = node.difference * scale, node.duration = node.duration * scale;
+    for (SampleNode& node : nodes) {
+      node.difference = node.difference * scale;
+      node.duration = node.duration * scale;
+    }
   }
 
   const Index critic_size = approximation.critic.size();

@@ -118,7 +118,8 @@ Program Graph::compile(std::span<const Expr> outputs) {
 }
 
 Expr apply(Op op, Expr a, Expr b, Expr c) {
-  Graph* const graph = a.graph_ ? a.graph_ : b.graph_ ? b.graph_ : c.graph_;
+  Graph* graph = a.graph_ ? a.graph_ : b.graph_;
+  if (!graph) graph = c.graph_;
   if (!graph) return compute(op, a.value_, b.value_, c.value_);
   if (const auto simple = simplified(op, a, b, c)) return *simple;
   if (op == Op::add && b.graph_ && graph->nodes_[b.node_].op == Op::negate)

@@ -46,7 +46,9 @@ Columns step_forward(const Matrix& gram, const Columns& start, const std::vector
     for (Index k = std::ssize(start); k < std::ssize(pool); ++k) {
       const double worth =
           is_new(k) ? overlap[k] * overlap[k] / spare[k] / error / candidates[k - start.size()].price : 0;
-      if (worth > best_worth) best = k, best_worth = worth;
+      if (!(worth > best_worth)) continue;
+      best = k;
+      best_worth = worth;
     }
     if (best < 0) break;
     take(best);
@@ -68,8 +70,10 @@ Columns step_backward(const Matrix& gram, Columns chosen, Index forced, const st
     Index worst = -1;
     double least_worth = 1;
     for (Index k = forced; k < size; ++k)
-      if (const double worth = loss(k) / error / prices[k]; chosen[k] >= 0 && worth < least_worth)
-        worst = k, least_worth = worth;
+      if (const double worth = loss(k) / error / prices[k]; chosen[k] >= 0 && worth < least_worth) {
+        worst = k;
+        least_worth = worth;
+      }
     if (worst < 0) break;
     error += loss(worst);
     const Vector column = inverse.col(worst);

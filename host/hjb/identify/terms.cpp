@@ -21,8 +21,10 @@ Vocabulary::Vocabulary(const Problem& problem, const Vector& input_units) : stat
     factors_.push_back(periodic ? text("sin({})", offset) : offset_formula(state.name, state.setpoint, state.box()));
     if (periodic) cosines.push_back(text("cos({}) - 1", offset));
   }
-  for (const std::string& cosine : cosines)
-    cosines_.push_back(static_cast<int>(factors_.size())), factors_.push_back(cosine);
+  for (const std::string& cosine : cosines) {
+    cosines_.push_back(static_cast<int>(factors_.size()));
+    factors_.push_back(cosine);
+  }
   first_input_ = static_cast<int>(factors_.size());
   for (int j = 0; const Input& input : problem.inputs)
     factors_.push_back(offset_formula(input.name, *input.trim, input_units[j++]));

@@ -87,7 +87,8 @@ Samples WindowedSeries::windows(const WindowShape& shape) const {
             SampleNode node{graph.inputs(n)};
             std::vector<Exprs> held(m);
             for (Exprs& rows : held) rows = graph.inputs(shifts);
-            node.difference = graph.inputs(1)[0], node.duration = graph.inputs(1)[0];
+            node.difference = graph.inputs(1)[0];
+            node.duration = graph.inputs(1)[0];
             const Exprs shares = graph.inputs(shifts);
             for (const Exprs& rows : held) node.u.push_back(dot(rows, shares));
             return std::vector{node};

@@ -11,8 +11,10 @@ Matrix cost_curvature(const Problem& problem) {
   if (!q.allFinite()) q.setZero();
   const Vector at_ends = Vector::NullaryExpr(box.size(), [&](Index i) {
     const Range range = *problem.states[i].range;
-    Vector low = problem.setpoint(), high = low;
-    low[i] = range.low, high[i] = range.high;
+    Vector low = problem.setpoint();
+    Vector high = low;
+    low[i] = range.low;
+    high[i] = range.high;
     return std::max(state_cost(problem, constants(low)).value(), state_cost(problem, constants(high)).value());
   });
   for (Index i = 0; i < box.size(); ++i)

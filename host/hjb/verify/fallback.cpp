@@ -202,7 +202,7 @@ std::optional<StaticLaw> find_static_law(const Models& models, const RegulatedPl
   if (plant.step == 0) {
     laws.push_back(law_of(plant, design.actor, design.governor));
   } else if (design.governor.responses.empty()) {
-    if (identification->sparse) {
+    if (identification != nullptr && identification->sparse) {
       const Plant continuous = fitted_plant(models.problem, identification->sparse->model);
       try {
         laws.push_back(law_of(continuous, lqr_actor(regulate(continuous))));

@@ -26,7 +26,9 @@ constexpr double kRigHold = 5;  // how long a set point is held, in the loop's s
 /// The largest of 1, 2 or 5 times a power of ten that is at most `value`.
 double round_down(double value) {
   const double power = std::pow(10, std::floor(std::log10(value)));
-  return power * (value >= 5 * power ? 5 : value >= 2 * power ? 2 : 1);
+  for (const double digit : {5, 2})
+    if (value >= digit * power) return digit * power;
+  return power;
 }
 
 /// `controller` with a probe added to its inputs. The probes follow the set points, as draws from (-1, 1).

@@ -116,14 +116,11 @@ class Examination {
 
   std::optional<Finding> unsettled_state(const Coverage& own) const {
     for (size_t k = kInitialStates; k < scenarios_.size(); ++k) {
-      if (own.best[k].has_settled) continue;
-      if (scenarios_[k].kind != Scenario::Kind::far_state) return unsettled(trials_, 0, scenarios_[k], own.best[k]);
-      const Vector x = scenarios_[k].start.x.head(plant_.visible);
-      std::vector<std::string> numbers;
-      for (const double value : x) numbers.push_back(text("{:g}", value));
-      return Finding{Cause::initial_state_fails, "",
-                     text("the loop does not settle from ({}), which is in `must_settle`", join(numbers)),
-                     "Widen the inputs' limits, or widen the ranges and the logs to cover the way from there"};
+      if (scenarios_[k].kind == Scenario::Kind::far_state) {
+        if (std::optional<Finding> finding = failed_listed_state(scenarios_[k], own.best[k])) return finding;
+      } else if (!own.best[k].has_settled) {
+        return unsettled(trials_, 0, scenarios_[k], own.best[k]);
+      }
     }
     return {};
   }
@@ -144,8 +141,7 @@ class Examination {
     Vector inside = Vector::Zero(worst.size());
     Vector kept = inside;
     for (Index k = 0; k < kInitialStates && !limits.empty(); ++k) {
-      const Vector first =
-          values(excesses(plant_.problem, limits, constants(scenarios_[k].start.x), constants(scenarios_[k].start.u)));
+      const Vector first = first_excesses(scenarios_[k]);
       inside += (first.array() <= 0).cast<double>().matrix();
       kept += (first.array() <= 0 && own.best[k].excesses.array() <= kLimitTolerance).cast<double>().matrix();
     }
@@ -158,6 +154,26 @@ class Examination {
   }
 
  private:
+  Vector first_excesses(const Scenario& scenario) const {
+    const Problem& problem = plant_.problem;
+    return values(excesses(problem, state_limits(problem), constants(scenario.start.x), constants(scenario.start.u)));
+  }
+
+  /// From a state in `must_settle`, the loop must also keep each limit that it starts inside.
+  std::optional<Finding> failed_listed_state(const Scenario& scenario, const Outcome& outcome) const {
+    std::string fault = outcome.has_settled ? "" : "does not settle";
+    const Vector first = first_excesses(scenario);
+    for (Index k = 0; k < first.size() && fault.empty(); ++k)
+      if (first[k] <= 0 && outcome.excesses[k] > kLimitTolerance)
+        fault = "passes the limit " + state_limits(plant_.problem)[k].name;
+    if (fault.empty()) return {};
+    std::vector<std::string> numbers;
+    for (const double value : scenario.start.x.head(plant_.visible)) numbers.push_back(text("{:g}", value));
+    return Finding{Cause::initial_state_fails, "",
+                   text("the loop {} from ({}), which is in `must_settle`", fault, join(numbers)),
+                   "Widen the inputs' limits, or widen the ranges and the logs to cover the way from there"};
+  }
+
   const Context& context_;
   const Trials& trials_;
   const Plant& plant_;
