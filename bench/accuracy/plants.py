@@ -4,9 +4,13 @@ Each reference cost in plants.json is the least that trajectory optimisation fou
 """
 
 import json
+import math
+import subprocess
 from pathlib import Path
 
 from harness import Entry, c_expression, run_c, solve, table
+
+REFUSED = 3  # the exit status
 
 
 def plant_header(plant: Entry) -> str:
@@ -50,9 +54,15 @@ def problem_file(plant: Entry) -> str:
 
 
 def measure(hjb: str, plant: Entry, noise: float, seed: int, folder: Path) -> tuple[float, float]:
-    """The mean % of cost above the optimum, and the seconds that solving took."""
+    """The mean % of cost above the optimum, infinite if the log is refused, and the seconds that solving took."""
     (folder / "plant.h").write_text(plant_header(plant))
-    seconds = solve(hjb, problem_file(plant), run_c("plant.c", "RECORD", folder, noise, seed, 1), folder)
+    log = run_c("plant.c", "RECORD", folder, noise, seed, 1)
+    try:
+        seconds = solve(hjb, problem_file(plant), log, folder)
+    except subprocess.CalledProcessError as error:
+        if error.returncode != REFUSED:
+            raise
+        return math.inf, 0
     cases = plant["cases"]
     costs = run_c("plant.c", "SIMULATE", folder, *(x for case in cases for x in case["x0"])).split()
     ratios = [float(cost) / case["reference_cost"] for cost, case in zip(costs, cases, strict=True)]

@@ -42,9 +42,9 @@ Choice choose_initial_state(const Vector& costs, const Vector& lqr_costs) {
           "a typical one of the costliest quarter of those that both settle"};
 }
 
-/// Of each row of a run from `point`, in scales, along the farthest axis.
-Vector distances(const Problem& problem, const Simulation& run, const Vector& point) {
-  const Matrix offsets = run.trajectory.middleCols(1, problem.state_count()).rowwise() - point.transpose();
+/// Of each row of `states` from `point`, in scales, along the farthest axis.
+Vector distances(const Problem& problem, const Matrix& states, const Vector& point) {
+  const Matrix offsets = states.rowwise() - point.transpose();
   return (offsets * problem.box().cwiseInverse().asDiagonal()).cwiseAbs().rowwise().maxCoeff();
 }
 
@@ -54,8 +54,11 @@ Simulation run_on(const Solution& solution, const Plant& plant, const Controller
   options.duration = std::min(plan.duration, kMostSteps * (controller.period > 0 ? controller.period : plan.step));
   Simulation run = simulate(plant, controller, options, plan.step);
   auto states = run.trajectory.middleCols(1, problem.state_count());
-  states = wrapped(problem, states);
-  const Vector distance = distances(problem, run, problem.setpoint());
+  const Matrix within_a_turn = wrapped(problem, states);
+  // Angles stay continuous, and are moved by whole turns: to end at the set point, or else to start within a turn.
+  const Index anchor = run.settled ? states.rows() - 1 : 0;
+  states.rowwise() += (within_a_turn.row(anchor) - states.row(anchor)).eval();
+  const Vector distance = distances(problem, within_a_turn, problem.setpoint());
   const auto beyond = std::ranges::find_if(distance, [&](double scales) { return scales > plant.reach; });
   if (beyond != distance.end()) {
     run.trajectory.conservativeResize(beyond - distance.begin() + 1, Eigen::NoChange);
@@ -66,8 +69,8 @@ Simulation run_on(const Solution& solution, const Plant& plant, const Controller
 
 /// When a run has all but settled.
 double calming_time(const Problem& problem, const Simulation& run) {
-  const Vector distance =
-      distances(problem, run, run.trajectory.bottomRows(1).middleCols(1, problem.state_count()).transpose());
+  const Matrix states = run.trajectory.middleCols(1, problem.state_count());
+  const Vector distance = distances(problem, states, states.bottomRows(1).transpose());
   const Eigen::ArrayXd times = run.trajectory.col(0);
   return (distance.array() > kCalm * distance.maxCoeff()).select(times, 0).maxCoeff();
 }
@@ -88,6 +91,12 @@ Comparison compare_with_lqr(const Solution& solution) {
   const char* reason = listed.empty() ? typical.reason : "the first state that must settle";
   Comparison result{start, reason, run_on(solution, plant, solution.controller, {start}),
                     run_on(solution, plant, solution.regulator, {start})};
+
+  if (!result.lqr_run.settled) {  // it then starts on the same turn as the controller's run
+    Matrix& trajectory = result.lqr_run.trajectory;
+    const Matrix turns = (result.run.trajectory.row(0) - trajectory.row(0)).middleCols(1, start.size());
+    trajectory.middleCols(1, start.size()).rowwise() += turns.row(0);
+  }
 
   double end = 0;
   for (const Simulation* run : {&result.run, &result.lqr_run})
