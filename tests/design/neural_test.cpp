@@ -3,6 +3,7 @@
 
 #include "hjb/base/philox.hpp"
 #include "hjb/control/policy_file.hpp"
+#include "hjb/design/improvement.hpp"
 #include "hjb/design/lookahead.hpp"
 #include "hjb/design/network_fit.hpp"
 #include "hjb/online/learner.hpp"
@@ -87,6 +88,19 @@ TEST(Network, IsItsLayersAppliedInTurn) {
 
 class NetworkFitting : public OnBackend {};
 RUN_ON_BACKENDS(NetworkFitting, "cpu", "cuda");
+
+TEST_P(NetworkFitting, RollsOutANetworkWithTheCostatesOfItsCost) {
+  const RegulatedPlant plant = regulate(declared_plant(weak_pendulum()));
+  Expansion actor{actor_basis(plant.problem, 1), Matrix{{-20, -50, 0}}};
+  actor.network = {10 * Matrix::Identity(3, 3), random_layers(3, 1, 1)};
+  actor.network.layers.back().setConstant(0.3);
+  const Context context{*backend};
+  TrainingLoop loop(context, plant, actor);
+  loop.set_horizon(1);
+  const auto first_visit = [&](double angle) { return loop.run(actor, {Matrix{{angle, 1}}}, {1000, 1}).visits; };
+  const double slope = (first_visit(2 + 1e-6).value[0] - first_visit(2 - 1e-6).value[0]) / 2e-6;
+  EXPECT_NEAR(first_visit(2).costate(0, 0) / slope, 1, 1e-6);
+}
 
 TEST_P(NetworkFitting, FindsAJumpThatNoLowPolynomialHolds) {
   Network network{{}, random_layers(2, 1, 1)};

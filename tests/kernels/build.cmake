@@ -29,4 +29,4 @@ endforeach()
 target_link_libraries(kernels_tests PRIVATE hjb_kernel_compiler ${CMAKE_DL_LIBS})
 target_compile_definitions(kernels_tests PRIVATE HJB_CXX="${CMAKE_CXX_COMPILER}"
                            HJB_EMULATED_DIR="${PROJECT_BINARY_DIR}/emulated")
-add_dependencies(kernels_tests hjb_cuda_emulated backend_tests)
+add_dependencies(kernels_tests hjb_cuda_emulated backend_tests design_tests)

@@ -31,9 +31,9 @@ class EmulatedGpu : public ::testing::Test {
   void clear_trace() const { scratch.write("trace", ""); }
 
   /// Runs some of the tests that a real GPU runs.
-  void expect_to_pass(const std::string& names) const {
+  void expect_to_pass(const std::string& names, const std::string& program = "backend_tests") const {
     clear_trace();
-    const Outcome outcome = scratch.shell(text("backend_tests --gtest_filter='{}'", names));
+    const Outcome outcome = scratch.shell(text("{} --gtest_filter='{}'", program, names));
     EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
     EXPECT_THAT(outcome.out, ::testing::AllOf(HasSubstr("[       OK ]"), Not(HasSubstr("SKIPPED"))));
   }
@@ -75,6 +75,8 @@ TEST_F(EmulatedGpu, MultipliesAsOlderCardsDo) {
     expect_to_pass("*BlocksOfAnIteration/cuda:*EveryOperation*/cuda:*RollOutAndBack/cuda");
   }
 }
+
+TEST_F(EmulatedGpu, RollsOutANetwork) { expect_to_pass("*RollsOutANetwork*/cuda", "design_tests"); }
 
 // ---- Whole commands. ----
 

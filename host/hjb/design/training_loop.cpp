@@ -116,7 +116,7 @@ HeldRuns TrainingLoop::hold(const Starts& starts, const Matrix& held, int points
     Graph graph;
     Ports ports;
     const Exprs v = ports.add(graph, "held", m);
-    const TrainingStep step(graph, ports, plant_, [&](const Symbols&) { return v; }, prices_limits_);
+    const TrainingStep step(graph, ports, plant_, [&](const Symbols&) { return Exprs(v); }, prices_limits_);
     held_rollouts_ = context_.backend.rollouts({graph.compile(joined(ports.next(), Exprs{step.is_inside() - 1}))});
   }
   Matrix first(starts.size(), m + ports_.size());
