@@ -54,7 +54,7 @@ def problem_file(plant: Entry) -> str:
 
 
 def measure(hjb: str, plant: Entry, noise: float, seed: int, folder: Path) -> tuple[float, float]:
-    """The mean % of cost above the optimum, infinite if the log is refused, and the seconds that solving took."""
+    """The mean % of cost above the optimum, NaN if the log is refused, and the seconds that solving took."""
     (folder / "plant.h").write_text(plant_header(plant))
     log = run_c("plant.c", "RECORD", folder, noise, seed, 1)
     try:
@@ -62,17 +62,22 @@ def measure(hjb: str, plant: Entry, noise: float, seed: int, folder: Path) -> tu
     except subprocess.CalledProcessError as error:
         if error.returncode != REFUSED:
             raise
-        return math.inf, 0
+        return math.nan, 0
     cases = plant["cases"]
     costs = run_c("plant.c", "SIMULATE", folder, *(x for case in cases for x in case["x0"])).split()
     ratios = [float(cost) / case["reference_cost"] for cost, case in zip(costs, cases, strict=True)]
     return 100 * (sum(ratios) / len(ratios) - 1), seconds
 
 
+def worst(results: list[tuple[float, float]]) -> float:
+    return max((gap for gap, _ in results), key=lambda gap: (math.isnan(gap), gap))
+
+
 def row(hjb: str, plant: Entry, seeds: range, folder: Path) -> list[str]:
     clean, noisy = ([measure(hjb, plant, noise, seed, folder) for seed in seeds] for noise in (0, 0.01))
     slowest = max(seconds for _, seconds in clean + noisy)
-    return [str(len(plant["states"])), f"{max(clean)[0]:.2g}%", f"{max(noisy)[0]:.2g}%", f"{slowest:.1f} s"]
+    gaps = ["refused" if math.isnan(gap) else f"{gap:.2g}%" for gap in (worst(clean), worst(noisy))]
+    return [str(len(plant["states"])), *gaps, f"{slowest:.1f} s"]
 
 
 HEADINGS = ["plant", "states", "gap, clean", "gap, noisy", "time"]
