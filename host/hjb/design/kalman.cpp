@@ -282,8 +282,8 @@ class TuningSearch {
       const Controller controller = make_(tunings[k]);
       return Tried{tunings[k], controller, on_structures(controller)};
     });
-    std::vector<double> costs;
-    for (const Tried& tried : all) costs.push_back(tried.score.cost);
+    std::vector<double> costs(all.size());
+    std::ranges::transform(all, costs.begin(), [](const Tried& tried) { return tried.score.cost; });
     std::ranges::stable_sort(all, {}, [](const Tried& tried) { return tried.score.total(); });
     for (auto& [tuning, controller, score] : all) {
       least_cost_ = std::min(least_cost_, score.cost);
