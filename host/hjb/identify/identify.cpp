@@ -107,7 +107,7 @@ class Identifier {
     require_room_for_delays();
 
     fit_continuous_model();
-    if (may_hide_states()) fit_hidden_states();
+    if (may_hide_states() || may_hide_coloured_noise()) fit_hidden_states();
     rank();
     settle_ranges();
     check_effects();
@@ -180,13 +180,18 @@ class Identifier {
     context_.progress.line("fitted a model: " + candidates_[0].structure.description);
   }
 
-  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find, fits
-  /// only roughly, or has a dead time that may really be a lag.
+  bool is_worth_searching() const {
+    return records_.readings.cols() + records_.drives.cols() <= kMostSearchedSignals &&
+           found_.sparse->model.smooth.basis.size() <= kMostRivalledTerms;
+  }
+
+  bool may_hide_coloured_noise() const { return is_worth_searching() && found_.sparse->errors.maxCoeff() > kRoughFit; }
+
+  /// A long run is always searched. Many short ones are, only if the continuous model leaves something to find, or has
+  /// a dead time that may really be a lag.
   bool may_hide_states() const {
     if (candidates_.empty()) return true;
-    if (records_.readings.cols() + records_.drives.cols() > kMostSearchedSignals) return false;
-    if (found_.sparse->model.smooth.basis.size() > kMostRivalledTerms) return false;
-    if (found_.sparse->errors.maxCoeff() > kRoughFit) return true;
+    if (!is_worth_searching()) return false;
     return candidates_[0].leaves_motion || sparse_shifts_ != completed(stated_, 0) ||
            (load_count(records_) > 0 && 3 * records_.readings.cols() < kMostSearchedSignals);
   }
@@ -196,6 +201,7 @@ class Identifier {
     if (records_.typical_run() >= kRunWithPast)
       for (const Shifts& shifts : likely) margin_ = std::max(margin_, shifts.longest() + 1);
     std::vector<Fitted> fits = search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
+    if (!may_hide_states()) std::erase_if(fits, [](const Fitted& fitted) { return !fitted.has_coloured_noise; });
     if (fits.empty()) return;
     has_coloured_noise_ = fits[0].has_coloured_noise;
     if (std::optional<Fitted> free = fit_free_runs(problem_, records_, fits[0].shifts, margin_))
