@@ -68,6 +68,7 @@ double lookahead_gain(const Context& context, const RegulatedPlant& plant, const
   constexpr Index kRuns = 48;
   constexpr int kFirstBatches = 3, kBatches = 24;
   TrainingLoop loop(context, plant, actor);
+  loop.calibrate(actor, draw_starts(plant, {seed, 0}, kFirstBatches * kRuns));
   double sum = 0;
   Index tried = 0;
   for (int batch = 0; batch < (sum > 0 ? kBatches : kFirstBatches); ++batch) {

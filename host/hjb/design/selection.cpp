@@ -4,6 +4,7 @@
 
 #include "hjb/base/error.hpp"
 #include "hjb/base/text.hpp"
+#include "hjb/control/actor.hpp"
 #include "hjb/design/lookahead.hpp"
 #include "hjb/design/neural_actor.hpp"
 #include "hjb/design/policy_iteration.hpp"
@@ -22,7 +23,9 @@ constexpr double kStepsPerRate = 4;  // finer than the refinement's, whose integ
 constexpr double kSampledModelGain =
     0.03;  // in log cost: the least for which a model with hidden states earns a higher degree
 constexpr double kClearlyBetter = 1e-4, kWorthwhileGain = 3e-4;  // in log cost
-constexpr double kNetworkGain = 0.003;  // the least `lookahead_gain` for which a network is tried
+// The least `lookahead_gain` for which a network is tried. Where an angle goes round, the best law must jump somewhere
+// between turning left and turning right, so less evidence will do.
+constexpr double kNetworkGain = 0.02, kNetworkGainOnACircle = 0.002;
 
 double unknowns_at(const Problem& problem, int degree) {
   const int n = problem.state_count();
@@ -72,13 +75,9 @@ class Trainer {
     if (method == "direct" || (method == "auto" && has_samples && suits_job && is_affordable)) direct();
     if (method == "rollout" || method == "auto") rollout();
 
-    size_t best = best_so_far();
-    if (method == "neural" || needs_network_) {
-      enter(train_network(context_, plant_, options_.seed));
-      if (method == "neural" ||
-          excess(priced_costs(candidates_.back()), priced_costs(candidates_[best])) < -kClearlyBetter)
-        best = candidates_.size() - 1;
-    }
+    if (method == "neural") enter(train_network(context_, plant_, options_.seed));
+
+    const size_t best = has_network_won_ ? candidates_.size() - 1 : best_so_far();
     return {std::move(candidates_), best, std::min(steps_[0], steps_[best])};
   }
 
@@ -100,8 +99,15 @@ class Trainer {
     return best;
   }
 
-  bool misses_basins() const {
-    return lookahead_gain(context_, plant_, candidates_[best_so_far()].actor, options_.seed) > kNetworkGain;
+  /// Trains a network if the best actor so far misses basins, and says whether that beats it.
+  bool try_network() {
+    const size_t rival = best_so_far();
+    const double gain = lookahead_gain(context_, plant_, candidates_[rival].actor, options_.seed);
+    if (gain > 0) context_.progress.line(text("looking ahead would gain {:.2f}%", 100 * gain));
+    const bool has_circle = std::ranges::any_of(problem_.states, goes_round);
+    if (!(gain > (has_circle ? kNetworkGainOnACircle : kNetworkGain))) return false;
+    enter(train_network(context_, plant_, options_.seed));
+    return excess(priced_costs(candidates_.back()), priced_costs(candidates_[rival])) < -kClearlyBetter;
   }
 
   /// A network is trained to keep the states' limits far from the set point, where no governor can. That has a price,
@@ -186,7 +192,7 @@ class Trainer {
   }
 
   /// At the degree that was asked for, or else at rising degrees while they pay. A rough fit cannot pay for small
-  /// gains. Where the first polynomial is far from the best basins, higher ones would stall too.
+  /// gains. Where a network beats the first polynomial, higher ones would stall too.
   void rollout() {
     double worthwhile = plant_.step > 0 ? kSampledModelGain : kWorthwhileGain;
     if (fit_) worthwhile = std::max(worthwhile, std::pow(fit_->errors.mean(), 2) / 4);
@@ -195,10 +201,10 @@ class Trainer {
     refine(context_, plant_, options_.seed, std::max(0, options_.degree - 1), worthwhile,
            [&](const TrainedActor& stage) {
              enter(stage);
-             if (std::exchange(may_switch, false)) needs_network_ = misses_basins();
-             if (needs_network_) return false;
              const double gain = -excess(candidates_.back().costs, previous);
              previous = candidates_.back().costs;
+             if (std::exchange(may_switch, false)) has_network_won_ = try_network();
+             if (has_network_won_) return false;
              return options_.degree > 0 || gain > worthwhile;
            });
   }
@@ -209,7 +215,7 @@ class Trainer {
   const SparseFit* fit_;
   const TrainingOptions& options_;
   Starts starts_;
-  bool needs_network_ = false;
+  bool has_network_won_ = false;
   std::vector<TrainedActor> candidates_;
   std::vector<double> steps_;  // that each was run with
 };
