@@ -201,7 +201,10 @@ class Identifier {
     if (records_.typical_run() >= kRunWithPast)
       for (const Shifts& shifts : likely) margin_ = std::max(margin_, shifts.longest() + 1);
     std::vector<Fitted> fits = search_state_spaces(problem_, records_, likely, stated_, margin_, context_.progress);
-    if (!may_hide_states()) std::erase_if(fits, [](const Fitted& fitted) { return !fitted.has_coloured_noise; });
+    if (!may_hide_states() && !fits.empty()) {
+      witness_ = score({problem_, records_, margin_, horizon_}, fits[0]);
+      std::erase_if(fits, [](const Fitted& fitted) { return !fitted.has_coloured_noise; });
+    }
     if (fits.empty()) return;
     has_coloured_noise_ = fits[0].has_coloured_noise;
     if (std::optional<Fitted> free = fit_free_runs(problem_, records_, fits[0].shifts, margin_))
@@ -314,6 +317,8 @@ class Identifier {
       if (rival.structure.model.step == 0 &&
           rival.structure.forecasts.score() < candidates_[0].structure.forecasts.score() + kFlattery)
         require_agreeing_effects(best, refitted(rival), records_, seconds);
+    if (witness_ && candidates_[0].structure.model.step == 0)
+      require_agreeing_effects(refitted(*witness_), best, records_, seconds);
   }
 
   Identification finish() {
@@ -341,6 +346,7 @@ class Identifier {
   int margin_ = 0, horizon_ = 1;
   bool has_coloured_noise_ = false;
   std::vector<Scored> candidates_;
+  std::optional<Scored> witness_;  // a sampled model that may not compete, but must agree on the inputs' signs
   Identification found_;
 };
 
