@@ -92,6 +92,16 @@ TEST_P(Operations, FormTheBlocksOfAnIteration) {
     EXPECT_LT(gram_error(backend->gram(program)->form(Draws{7, 0}, {0, 1400}, block, kParameters), rows, block), 1e-11);
 }
 
+TEST_P(Operations, FormRoughMatricesToSixDigits) {
+  for (const auto& [width, count] : {std::pair(1, 1), {7, 0}, {7, 31}, {7, 33}, {23, 4999}, {95, 65}, {1140, 45}}) {
+    const Program program = row_program(width);
+    const Matrix table = random_matrix(count, 5), rows = evaluate(program, table, kParameters);
+    const Block block{width, width / 2, Arithmetic::fp32};
+    const Matrix formed = backend->gram(program)->form(backend->store(table), {0, count}, block, kParameters);
+    EXPECT_LT(gram_error(formed, rows, block), 1e-6) << width << " by " << count;
+  }
+}
+
 TEST_P(Operations, FormAWideMatrix) {
   const Program program = row_program(1140);
   const Matrix rows = evaluate(program, random_matrix(45, 5), kParameters);

@@ -175,12 +175,13 @@ TEST_P(Learning, ALargeJobEndsAtTheFixedPointOfTheWholeSystem) {
     theta << found.critic->weights.transpose(), found.actor.weights.transpose();
     BellmanSystem system(context, plant.problem, approximation, samples, weighting);
     EXPECT_TRUE(found.converged);
-    EXPECT_LT((system.solve(system.form(theta, kCount)) - theta).norm(), 1e-4);
+    EXPECT_LT(system.solve(system.form(theta, kCount)).norm(), 1e-4);  // a first matrix is in FP64
 
     theta *= 1.1;
-    const Matrix whole = system.form(theta, kCount);
-    EXPECT_TRUE(
-        system.residual(theta, kCount).isApprox(whole.rightCols(1) - whole.leftCols(theta.size()) * theta, 1e-9));
+    const Matrix whole = BellmanSystem(context, plant.problem, approximation, samples, weighting).form(theta, kCount);
+    EXPECT_TRUE(system.residual(theta, kCount).isApprox(whole.rightCols(1), 1e-9));
+    const Vector step = system.solve(whole);
+    EXPECT_LT((system.solve(system.form(theta, kCount)) - step).norm() / step.norm(), 1e-2);
   }
 }
 

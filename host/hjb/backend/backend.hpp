@@ -1,7 +1,7 @@
 // What a device must do. The learning algorithms sit above this interface and never ask which device they run on.
 //
 // All heavy work is one of two data-parallel operations on a Program: sums of products of rows (Gram), and many
-// trajectories at once (Rollouts). All sums are FP64 and in a fixed order, so a run repeats bit for bit.
+// trajectories at once (Rollouts). All sums are in a fixed order, so a run repeats bit for bit.
 #pragma once
 
 #include <cstdint>
@@ -61,11 +61,17 @@ struct Span {
 
 // ---- Operation 1: normal equations. ----
 
+enum class Arithmetic {
+  fp64,
+  /// Allows a back end to round the rows to FP32, and to add up a few dozen products in it. An entry is then good to
+  /// 1e-6 of its columns' norms or better, if the rows lie well within FP32's range.
+  fp32,
+};
+
 /// The part of R'R that is wanted: its first `rows` rows, from `first_column` to the last column.
 struct Block {
   Index rows = 0, first_column = 0;
-
-  bool operator==(const Block&) const = default;
+  Arithmetic arithmetic = Arithmetic::fp64;
 };
 
 /// Forms R'R, where R has a row for each sample, without ever storing all of R.

@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace hjb {
+namespace {
+
+/// A strip at a time, so that a large matrix is read from the cache.
+void mirror_upper_triangle(Matrix& square) {
+  constexpr Index kStrip = 16;
+  for (Index first = 0; first < square.cols(); first += kStrip)
+    for (Index row = first + 1; row < square.rows(); ++row)
+      for (Index column = first; column < std::min(first + kStrip, row); ++column)
+        square(row, column) = square(column, row);
+}
+
+}  // namespace
 
 NormalEquations::NormalEquations(const Context& context, const Program& row)
     : context_(context), gram_(context.backend.gram(row)), width_(row.width()), nodes_(std::ssize(row.nodes)) {}
@@ -27,12 +39,17 @@ Matrix NormalEquations::form(const Source& source, Span span, Block block, const
   return sum;
 }
 
-Matrix NormalEquations::square(const Source& source, Span span, const Vector& parameters, const Matrix& known) {
+Matrix NormalEquations::square(const Source& source, Span span, const Vector& parameters, const Matrix& known,
+                               Arithmetic arithmetic) {
   const Index size = width(source);
-  Matrix product(size, size);
-  product.topLeftCorner(known.rows(), known.cols()) = known;
-  product.rightCols(size - known.cols()) = form(source, span, {size, known.cols()}, parameters);
-  product.triangularView<Eigen::StrictlyLower>() = product.transpose();
+  Matrix product = form(source, span, {size, known.cols(), arithmetic}, parameters);
+  if (known.size() > 0) {
+    Matrix whole(size, size);
+    whole.topLeftCorner(known.rows(), known.cols()) = known;
+    whole.rightCols(product.cols()) = product;
+    product = std::move(whole);
+  }
+  mirror_upper_triangle(product);
   return product;
 }
 

@@ -18,7 +18,8 @@ class NormalEquations {
   NormalEquations(const Context& context, const Program& row);
 
   /// R'R. Its leading block, if `known` gives one, is not formed again.
-  Matrix square(const Source& source, Span span, const Vector& parameters = {}, const Matrix& known = {});
+  Matrix square(const Source& source, Span span, const Vector& parameters = {}, const Matrix& known = {},
+                Arithmetic arithmetic = Arithmetic::fp64);
 
   /// A'B, for rows that are [A | B] in equal halves.
   Matrix cross(const Source& source, Span span, const Vector& parameters);

@@ -11,19 +11,23 @@ namespace {
 
 constexpr double kLargestCondition = 1e14;
 
+// An error in the matrix only slows the iteration, since the residual is of the present weights. In a large job FP32's
+// errors average out to below 1e-8, so a step is still good to a few digits up to this condition number.
+constexpr double kLargestFp32Condition = 1e6;
+constexpr double kFp32Range = 1e20;  // of a column's mean square, each way
+constexpr double kLargeJob = 1e9;    // samples times unknowns squared
+
 void add(Exprs& sums, Index first, const Exprs& terms) {
   for (const Expr term : terms) sums[first++] += term;
 }
 
-/// A sample's row [Z eta] of (31), after its row [W 0] if that differs. The parameters are the actor's weights, then 1
-/// to add the initial policy or 0 to leave it out. As a residual it is [W, eta - Z theta], and theta's critic weights
-/// follow.
+/// A sample's row [Z, eta - Z theta] of (31), after its row of W if that differs. The parameters are theta, then 1 to
+/// add the initial policy or 0 to leave it out.
 Program bellman_row(const Problem& problem, const Approximation& approximation, const Samples& samples,
-                    Weighting weighting, bool as_residual) {
+                    Weighting weighting) {
   Graph graph;
   std::vector<SampleNode> nodes = samples.nodes(graph);
-  std::vector<Exprs> weights(problem.inputs.size());
-  for (Exprs& row : weights) row = graph.parameters(approximation.actor.size());
+  const Exprs theta = graph.parameters(approximation.unknowns(problem));
   const Expr initial = graph.parameters(1)[0];
   if (weighting == Weighting::relative) {
     const Exprs z = scaled_state(problem, nodes[nodes.size() / 2].x);
@@ -43,25 +47,23 @@ Program bellman_row(const Problem& problem, const Approximation& approximation, 
     if (weighting == Weighting::galerkin) add(critic_integrals, 0, psi.times(duration));
     const Exprs initial_v = approximation.initial_policy(x);
     Expr cost = state_cost(problem, x);
+    Expr explained = difference * psi.dot(theta);  // Z theta, from sums that are at hand
     for (int j = 0; const Input& input : problem.inputs) {
-      const Action action = saturate(problem, j, phi.dot(weights[j]) + initial * initial_v[j]);
-      add(row, critic_size + j * approximation.actor.size(),
-          phi.times(2 * input.weight * duration * (action.offset - (u[j] - *input.trim))));
+      const Index first = critic_size + j * approximation.actor.size();
+      const Expr v = phi.dot(std::span(theta).subspan(first));
+      const Action action = saturate(problem, j, v + initial * initial_v[j]);
+      const Expr off_policy = 2 * input.weight * duration * (action.offset - (u[j] - *input.trim));
+      add(row, first, phi.times(off_policy));
+      explained += off_policy * v;
       cost += action.cost;
       ++j;
     }
-    row.back() += duration * cost;
+    row.back() += duration * cost - explained;
   }
-  Exprs outputs = row;
-  if (weighting == Weighting::galerkin) std::ranges::copy(critic_integrals, outputs.begin());
-  if (as_residual) {
-    Exprs theta = graph.parameters(critic_size);
-    for (const Exprs& of_input : weights) append(theta, of_input);
-    outputs.back() = row.back() - dot(theta, std::span(row).first(theta.size()));
-  } else if (weighting == Weighting::galerkin) {
-    append(outputs, row);
-  }
-  return graph.compile(outputs);
+  if (weighting != Weighting::galerkin) return graph.compile(row);
+  Exprs weighting_vector = row;
+  std::ranges::copy(critic_integrals, weighting_vector.begin());
+  return graph.compile(joined(weighting_vector, row));
 }
 
 }  // namespace
@@ -73,32 +75,38 @@ BellmanSystem::BellmanSystem(const Context& context, const Problem& problem, con
       weighting_(weighting),
       critic_size_(approximation.critic.size()),
       unknowns_(approximation.unknowns(problem)),
-      row_([=, samples = samples_](bool as_residual) {
-        return bellman_row(problem, approximation, samples, weighting, as_residual);
-      }),
-      equations_(context, row_(false)) {}
+      equations_(context, bellman_row(problem, approximation, samples_, weighting)) {}
+
+Vector BellmanSystem::parameters(const Vector& theta) const {
+  Vector all = Vector::Unit(unknowns_ + 1, unknowns_);
+  if (theta.size() > 0) all << theta, 0;
+  return all;
+}
+
+bool BellmanSystem::is_large(Index count) const {
+  return weighting_ != Weighting::even_odd && static_cast<double>(count) * unknowns_ * unknowns_ > kLargeJob;
+}
 
 Matrix BellmanSystem::form(const Vector& theta, Index count) {
-  const Index actor_size = unknowns_ - critic_size_;
-  Vector parameters = Vector::Unit(actor_size + 1, actor_size);
-  if (theta.size() > 0) parameters << theta.tail(actor_size), 0;
   const Span all{0, count};
-  if (weighting_ == Weighting::galerkin) return equations_.cross(samples_.source, all, parameters).topRows(unknowns_);
+  if (weighting_ == Weighting::galerkin)
+    return equations_.cross(samples_.source, all, parameters(theta)).topRows(unknowns_);
   if (weighting_ == Weighting::even_odd) {
-    const Matrix sums = equations_.cross(samples_.source, all, parameters);
+    const Matrix sums = equations_.cross(samples_.source, all, parameters(theta));
     return (sums + sums.transpose()).topRows(unknowns_);
   }
   if (std::exchange(cached_count_, count) != count) critic_block_ = {};
-  const Matrix sums = equations_.square(samples_.source, all, parameters, critic_block_);
+  const bool suits_fp32 = is_large(count) && condition_ < kLargestFp32Condition && is_in_fp32_range_;
+  const Matrix sums = equations_.square(samples_.source, all, parameters(theta), critic_block_,
+                                        suits_fp32 ? Arithmetic::fp32 : Arithmetic::fp64);
   critic_block_ = sums.topLeftCorner(critic_size_, critic_size_);
+  const Vector mean_squares = sums.diagonal() / static_cast<double>(count);
+  is_in_fp32_range_ = mean_squares.head(unknowns_).minCoeff() > 1 / kFp32Range && mean_squares.maxCoeff() < kFp32Range;
   return sums.topRows(unknowns_);
 }
 
 Vector BellmanSystem::residual(const Vector& theta, Index count) {
-  if (!residuals_) residuals_.emplace(context_, row_(true));
-  Vector parameters(unknowns_ + 1);
-  parameters << theta.tail(unknowns_ - critic_size_), 0, theta.head(critic_size_);
-  return residuals_->last_column(samples_.source, {0, count}, parameters);
+  return equations_.last_column(samples_.source, {0, count}, parameters(theta)).head(unknowns_);
 }
 
 Vector BellmanSystem::solve(const Matrix& system) {
@@ -108,22 +116,21 @@ Vector BellmanSystem::solve(const Matrix& system) {
                        "Narrow the ranges, or lower the degree"});
   const bool definite = weighting_ == Weighting::least_squares || weighting_ == Weighting::relative;
   const Matrix a = system.leftCols(unknowns_);
-  const std::optional<Vector> theta = solve_scaled(context_.backend, a, system.col(unknowns_), definite);
-  bool regular = theta.has_value();
-  if (regular && !std::exchange(rank_checked_, true)) {
+  const std::optional<Vector> step = solve_scaled(context_.backend, a, system.col(unknowns_), definite);
+  if (step && std::isinf(condition_)) {
     // Rounding can let a singular matrix factorise, but then a random right-hand side gives a huge answer.
-    const Vector scale = a.diagonal().cwiseAbs().cwiseSqrt(),
-                 probe = Vector::NullaryExpr(unknowns_, [](Index k) { return uniform(0, k, 0); });
-    const std::optional<Vector> answer = solve_scaled(context_.backend, a, scale.cwiseProduct(probe), definite);
-    regular = answer && scale.cwiseProduct(*answer).norm() < kLargestCondition;
+    const Vector scale = a.diagonal().cwiseAbs().cwiseSqrt();
+    const Vector probe = Vector::NullaryExpr(unknowns_, [](Index k) { return uniform(0, k, 0); });
+    if (const std::optional<Vector> answer = solve_scaled(context_.backend, a, scale.cwiseProduct(probe), definite))
+      condition_ = scale.cwiseProduct(*answer).norm();
   }
-  if (!regular)
+  if (!step || !(condition_ < kLargestCondition))
     throw FailedCheck(
         {Cause::singular_system, "",
          text("the system of {} unknowns is singular on these {} samples: some basis terms repeat each other there",
               unknowns_, samples_.count),
          "Remove repeated terms, lower the degree, or record more varied data"});
-  return *theta;
+  return *step;
 }
 
 }  // namespace hjb

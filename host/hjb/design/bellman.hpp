@@ -28,28 +28,31 @@ class BellmanSystem {
   BellmanSystem(const Context& context, const Problem& problem, const Approximation& approximation, Samples samples,
                 Weighting weighting);
 
-  /// [W'Z  W'eta] on the first `count` samples, for the policy of the weights `theta`, or for the initial policy if
-  /// `theta` is empty.
+  /// [W'Z  W'(eta - Z theta)] on the first `count` samples, for the policy of the weights `theta`. An empty `theta`
+  /// stands for the initial policy, and weights of 0.
   Matrix form(const Vector& theta, Index count);
 
-  /// W'(eta - Z theta) for the policy of `theta`, which takes far less work than `form`. Not for even and odd
-  /// weighting.
+  /// The last column of `form` alone, in FP64, which takes far less work. Not for even and odd weighting.
   Vector residual(const Vector& theta, Index count);
 
-  /// Equation (37). Throws Refusal if the system is singular.
+  /// Equation (37), as the step from `theta`. Throws FailedCheck if the system is singular.
   Vector solve(const Matrix& system);
 
+  /// Whether forming the matrix on so many samples is costly, and a rough or an earlier one may stand in for it.
+  bool is_large(Index count) const;
+
  private:
+  Vector parameters(const Vector& theta) const;
+
   const Context& context_;
   Samples samples_;
   Weighting weighting_;
   Index critic_size_, unknowns_;
-  std::function<Program(bool)> row_;
   NormalEquations equations_;
-  std::optional<NormalEquations> residuals_;
   Matrix critic_block_;  // which no policy changes
   Index cached_count_ = 0;
-  bool rank_checked_ = false;
+  double condition_ = kInfinity;   // roughly, of the first matrix, scaled to a unit diagonal
+  bool is_in_fp32_range_ = false;  // the last rows
 };
 
 }  // namespace hjb

@@ -55,18 +55,20 @@ std::optional<Vector> NetworkFit::descent_on(const Matrix& table, const Vector& 
   const Index every = 1 + (table.rows() - 1) / kCurvatureRows;
   const Stored all = context_.backend.store(table);
   const Stored some = context_.backend.store(table(Eigen::seq(0, Eigen::last, every), Eigen::all));
-  Matrix sums = Matrix::Zero(size + 1, size + 1);
+  Matrix sums;
   Vector descent = Vector::Zero(size);
   for (Index k = 0; k < outputs_; ++k) {
     Vector with_pick(parameters.size() + outputs_);
     with_pick << parameters, Vector::Unit(outputs_, k);
-    sums += equations_.square(some, {0, some->rows()}, with_pick);
+    Matrix of_output = equations_.square(some, {0, some->rows()}, with_pick, {}, Arithmetic::fp32);
+    if (k > 0) of_output += sums;
+    sums = std::move(of_output);
     descent += equations_.last_column(all, {0, all->rows()}, with_pick);
   }
   if (!sums.diagonal().allFinite() || !descent.allFinite()) return {};
 
   const double share = curvature_.size() == 0 ? 1 : 1 - kMemory;
-  curvature_.conservativeResizeLike(Matrix::Zero(size, size));
+  if (curvature_.size() == 0) curvature_.setZero(size, size);
   curvature_ = (1 - share) * curvature_ +
                (share * every * scales_).asDiagonal() * sums.topLeftCorner(size, size) * scales_.asDiagonal();
   return scales_.cwiseProduct(descent);
@@ -76,13 +78,15 @@ double NetworkFit::improve(Network& network, const Matrix& table, const Vector& 
                            const std::function<bool()>& is_acceptable) {
   const std::optional<Vector> descent = table.rows() > 0 ? descent_on(table, parameters) : std::nullopt;
   if (!descent) return 0;
-  Matrix damped = curvature_;
-  damped.diagonal().array() += kDamping * curvature_.diagonal().mean();
-  const std::optional<Vector> direction = context_.backend.solve(damped, *descent, true);
+  const Vector diagonal = curvature_.diagonal();
+  const double damping = kDamping * diagonal.mean();
+  curvature_.diagonal().array() += damping;
+  const std::optional<Vector> direction = context_.backend.solve(curvature_, *descent, true);
+  curvature_.diagonal() = diagonal;
   if (!direction) return 0;
 
   Vector step = kMomentum * last_step_ + stride.length * *direction;
-  const double gain = step.dot(damped * step) / 2;
+  const double gain = step.dot(curvature_.selfadjointView<Eigen::Lower>() * step + damping * step) / 2;
   if (gain > stride.largest_gain) step *= std::sqrt(stride.largest_gain / gain);
   const Vector before = network.weights();
   for (int attempt = 0; attempt < kHalvings; ++attempt, step /= 2) {

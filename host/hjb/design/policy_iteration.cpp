@@ -18,7 +18,6 @@ constexpr double kFineTolerance = 1e-8, kRoughTolerance = 1e-3;
 
 // A large job keeps its matrix while the weights' steps are small and shrink, and forms only the residual again. That
 // is the chord method: it has the same fixed point, for a fraction of the work.
-constexpr double kLargeJob = 1e9;  // samples times unknowns squared
 constexpr double kSmallStep = 0.01, kSlowestShrinking = 0.6;
 
 /// The copies of the system that forming and solving it hold at once, and a panel of rows.
@@ -79,8 +78,6 @@ TrainedActor iterate_policy(const Context& context, const Problem& problem, cons
   require_room(context.backend, unknowns);
   TrainedActor result{method};
   BellmanSystem system(context, problem, approximation, samples, weighting);
-  const bool is_large =
-      weighting != Weighting::even_odd && static_cast<double>(samples.count) * unknowns * unknowns > kLargeJob;
   Vector theta;
 
   for (const Index count : ladder(samples, unknowns)) {
@@ -91,18 +88,19 @@ TrainedActor iterate_policy(const Context& context, const Problem& problem, cons
     result.converged = false;
     for (int iteration = 0; iteration < max_iterations && !result.converged; ++iteration) {
       if (keeps_matrix) {
-        matrix.col(unknowns) = matrix.leftCols(unknowns) * theta + system.residual(theta, count);
+        matrix.col(unknowns) = system.residual(theta, count);
       } else {
         matrix = system.form(theta, count);
       }
-      const Vector previous = std::exchange(theta, system.solve(matrix));
-      const Vector step = previous.size() > 0 ? Vector(theta - previous) : theta;
+      const Vector step = system.solve(matrix);
+      theta = theta.size() > 0 ? Vector(theta + step) : step;
       const Vector scale = matrix.diagonal().cwiseAbs().cwiseSqrt();
-      const double change = step.norm(), last_effect = std::exchange(effect, scale.cwiseProduct(step).norm() /
-                                                                                 scale.cwiseProduct(theta).norm());
+      const double change = step.norm();
+      const double last_effect = effect;
+      effect = scale.cwiseProduct(step).norm() / scale.cwiseProduct(theta).norm();
       result.converged =
           change <= problem.solver.tolerance * std::min(1.0, theta.norm()) || effect <= relative_tolerance;
-      keeps_matrix = is_large && effect < std::min(kSmallStep, kSlowestShrinking * last_effect);
+      keeps_matrix = system.is_large(samples.count) && effect < std::min(kSmallStep, kSlowestShrinking * last_effect);
 
       result.history.push_back({theta.tail(unknowns - critic_size)
                                     .reshaped<Eigen::RowMajor>(problem.input_count(), approximation.actor.size()),

@@ -15,6 +15,7 @@ RowMaker::RowMaker(const LaneProgram& program, Buffer slots, const Source& sourc
     width_ *= windows->groups;
     node_ = Buffer(program.width() * kLanes);
   }
+  doubles_ = Buffer(width_ * kLanes);
 }
 
 void RowMaker::make(Span span, double* block) {
@@ -22,6 +23,14 @@ void RowMaker::make(Span span, double* block) {
   if (span.count == kLanes) return;
   for (int column = 0; column < width_; ++column)
     std::fill_n(block + column * kLanes + span.count, kLanes - span.count, 0);
+}
+
+void RowMaker::make_floats(Span span, double* block) {
+  for (const Index half : {0, 1}) {
+    const Index done = std::min(half * kLanes, span.count);
+    make({span.first + done, std::min(kLanes, span.count - done)}, doubles_.data());
+    program_.simd().narrow(doubles_.data(), width_, block + half * kLanes / 2);
+  }
 }
 
 void RowMaker::make(const Stored& table, Span span, double* block) {

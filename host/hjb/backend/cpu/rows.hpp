@@ -24,6 +24,8 @@ class RowMaker {
 
   /// Writes the rows of `span`, which has at most kLanes, as a slot a column. The other lanes become 0.
   void make(Span span, double* block);
+  /// The same for up to twice as many rows, as floats.
+  void make_floats(Span span, double* block);
 
  private:
   void make(const Stored& table, Span span, double* block);
@@ -33,7 +35,7 @@ class RowMaker {
   const LaneProgram& program_;
   const Source& source_;
   int width_;
-  Buffer slots_, node_;
+  Buffer slots_, node_, doubles_;
 };
 
 }  // namespace hjb::cpu

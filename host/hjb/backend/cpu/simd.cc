@@ -33,6 +33,8 @@ constexpr const char* kName = "portable SIMD";
 #endif
 
 using Pack [[gnu::vector_size(kWidth * sizeof(double)), gnu::may_alias]] = double;
+using FloatPack [[gnu::vector_size(sizeof(Pack)), gnu::may_alias]] = float;
+using HalfPack [[gnu::vector_size(sizeof(Pack) / 2), gnu::may_alias]] = float;
 constexpr std::ptrdiff_t kPacks = kLanes / kWidth;  // of a slot
 constexpr int kGroupPacks = kLaneGroup / kWidth;
 constexpr std::ptrdiff_t kTilePacks = (kRows * kColumns + kWidth - 1) / kWidth;
@@ -193,29 +195,44 @@ void add_weighted(const double* weights, const double* values, int count, double
     for (int p = 0; p < kPacks; ++p) packs(sums)[slot + p] += packs(weights)[p] * packs(values)[slot + p];
 }
 
-/// With kCount = kWidth: the pack whose lane k is the sum of the lanes of values[k].
-template <int kCount, int... kLane>
-Pack fold(const Pack* values, std::integer_sequence<int, kLane...> lanes) {
+void narrow(const double* slots, int count, double* halves) {
+  for (int slot = 0; slot < count; ++slot, slots += kLanes, halves += kLanes)
+    for (int p = 0; p < kPacks; ++p)
+      reinterpret_cast<HalfPack*>(halves)[p] = __builtin_convertvector(packs(slots)[p], HalfPack);
+}
+
+/// Adds the halves of a pack of floats.
+template <int... kLane>
+Pack as_doubles(FloatPack floats, std::integer_sequence<int, kLane...>) {
+  return Pack{floats[kLane] + floats[kWidth + kLane]...};
+}
+Pack as_doubles(Pack doubles, auto) { return doubles; }
+
+/// The pack in which the lanes k, k + kCount, ... add up to the sum of the lanes of values[k].
+template <int kCount, class Lanes, int... kLane>
+Lanes fold(const Lanes* values, std::integer_sequence<int, kLane...> lanes) {
   if constexpr (kCount == 1) {
     return values[0];
   } else {
-    const Pack low = fold<kCount / 2>(values, lanes), high = fold<kCount / 2>(values + kCount / 2, lanes);
+    const Lanes low = fold<kCount / 2>(values, lanes), high = fold<kCount / 2>(values + kCount / 2, lanes);
     // Stretches of kCount / 2 lanes come by turns from each pack, which takes the cheapest shuffles.
-    constexpr int kHalf = kCount / 2;
-    return __builtin_shufflevector(low, high, (kLane / kHalf % 2 * (kWidth - kHalf) + kLane)...) +
-           __builtin_shufflevector(low, high, (kLane / kHalf % 2 * (kWidth - kHalf) + kLane + kHalf)...);
+    constexpr int kHalf = kCount / 2, kSkip = sizeof...(kLane) - kHalf;
+    return __builtin_shufflevector(low, high, (kLane / kHalf % 2 * kSkip + kLane)...) +
+           __builtin_shufflevector(low, high, (kLane / kHalf % 2 * kSkip + kLane + kHalf)...);
   }
 }
 
 // Samples run along the lanes, as the interpreter leaves them, so nothing is transposed. A step loads kRows packs from
 // L1 and kColumns from L2 for kRows * kColumns multiply-adds.
+template <class Lanes>
 [[gnu::flatten]] void multiply(const double* r, int blocks, std::ptrdiff_t stride, const Tile* first, const Tile* last,
                                double* sums) {
+  constexpr auto kAllLanes = std::make_integer_sequence<int, sizeof(Lanes) / sizeof(Lanes{}[0])>();
   for (const Tile* tile = first; tile != last; ++tile, sums += kTilePacks * kWidth) {
-    Pack total[kTilePacks * kWidth] = {};
+    Lanes total[kTilePacks * kWidth] = {};
     for (int block = 0; block < blocks; ++block) {
-      const Pack* rows = packs(r + block * stride + tile->row * kLanes);
-      const Pack* columns = packs(r + block * stride + tile->column * kLanes);
+      const auto* rows = reinterpret_cast<const Lanes*>(r + block * stride + tile->row * kLanes);
+      const auto* columns = reinterpret_cast<const Lanes*>(r + block * stride + tile->column * kLanes);
 #pragma GCC unroll 1
       for (int p = 0; p < kPacks; ++p) {
 #pragma GCC unroll 8
@@ -227,13 +244,25 @@ Pack fold(const Pack* values, std::integer_sequence<int, kLane...> lanes) {
     }
 #pragma GCC unroll 8
     for (std::ptrdiff_t k = 0; k < kTilePacks; ++k)
-      packs(sums)[k] += fold<kWidth>(total + k * kWidth, std::make_integer_sequence<int, kWidth>());
+      packs(sums)[k] +=
+          as_doubles(fold<kWidth>(total + k * kWidth, kAllLanes), std::make_integer_sequence<int, kWidth>());
   }
 }
 
 }  // namespace
 
-const Simd HJB_SIMD{kName, kWidth >= 4, kRows,        kColumns, kTilePacks * kWidth, 2 * kWidth, run,
-                    load,  draw,        add_weighted, multiply};
+const Simd HJB_SIMD{.name = kName,
+                    .has_avx2 = kWidth >= 4,
+                    .tile_rows = kRows,
+                    .tile_columns = kColumns,
+                    .tile_size = kTilePacks * kWidth,
+                    .panel_blocks = 2 * kWidth,
+                    .run = run,
+                    .load = load,
+                    .draw = draw,
+                    .add_weighted = add_weighted,
+                    .narrow = narrow,
+                    .multiply = multiply<Pack>,
+                    .multiply_floats = multiply<FloatPack>};
 
 }  // namespace hjb::cpu

@@ -54,6 +54,10 @@ struct Tile {
   int row, column;
 };
 
+/// Adds each tile of R'R to `sums`. R is `blocks` blocks, `stride` apart, of one slot a column.
+using Multiply = void (*)(const double* r, int blocks, std::ptrdiff_t stride, const Tile* first, const Tile* last,
+                          double* sums);
+
 struct Simd {
   const char* name;
   bool has_avx2;
@@ -68,9 +72,10 @@ struct Simd {
   void (*draw)(std::uint64_t seed, std::uint64_t first, int fields, double* slots);
   /// sums += weights * values, for `count` slots and one slot of weights.
   void (*add_weighted)(const double* weights, const double* values, int count, double* sums);
-  /// Adds each tile of R'R to `sums`. R is `blocks` blocks, `stride` apart, of one slot a column.
-  void (*multiply)(const double* r, int blocks, std::ptrdiff_t stride, const Tile* first, const Tile* last,
-                   double* sums);
+  /// Rounds each of `count` slots to floats, which fill half a slot. The slots of `halves` are as far apart.
+  void (*narrow)(const double* slots, int count, double* halves);
+  /// For slots of doubles, and for slots of twice as many floats.
+  Multiply multiply, multiply_floats;
 };
 
 extern const Simd kPortable, kAvx2, kAvx512;

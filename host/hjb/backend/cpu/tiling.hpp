@@ -1,4 +1,4 @@
-// Products of a panel with itself, tile by tile. A panel is blocks of kLanes rows, each with one slot a column.
+// Products of a panel with itself, tile by tile. A panel is blocks of rows, each with one slot a column.
 #pragma once
 
 #include <algorithm>
@@ -21,14 +21,17 @@ class Tiling {
           if (row < column + simd.tile_columns) tiles_.push_back({row, column});
   }
 
+  bool takes_floats() const { return block_.arithmetic == Arithmetic::fp32; }
+  Index block_rows() const { return takes_floats() ? 2 * kLanes : kLanes; }
   Index tile_count() const { return std::ssize(tiles_); }
   Index sum_count() const { return tile_count() * simd_.tile_size; }
 
   /// Adds these tiles of the product of a panel's first `rows` rows to `sums`.
   void multiply(const double* panel, Index stride, Index rows, Span tiles, Buffer& sums) const {
     const Tile* first = tiles_.data() + tiles.first;
-    simd_.multiply(panel, static_cast<int>((rows + kLanes - 1) / kLanes), stride, first, first + tiles.count,
-                   sums.data() + tiles.first * simd_.tile_size);
+    const Multiply kernel = takes_floats() ? simd_.multiply_floats : simd_.multiply;
+    kernel(panel, static_cast<int>((rows + block_rows() - 1) / block_rows()), stride, first, first + tiles.count,
+           sums.data() + tiles.first * simd_.tile_size);
   }
 
   Matrix unpack(const Buffer& sums) const {
