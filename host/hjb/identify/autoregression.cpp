@@ -63,14 +63,6 @@ class Regressions {
   std::vector<std::pair<Index, Index>> rows_;  // the first of its run, and the row
 };
 
-/// The weights of all other columns for each of the last `targets`.
-Matrix regress_last(const Matrix& gram, Index targets) {
-  const Index size = gram.rows() - targets;
-  Matrix normal = gram.topLeftCorner(size, size);
-  normal.diagonal() = normal.diagonal().array() * (1 + 1e-10) + 1e-300;
-  return solve_definite(normal, gram.topRightCorner(size, targets)).value_or(Matrix::Zero(size, targets));
-}
-
 Vector squared_errors(const Matrix& gram, Index targets) {
   const Matrix explained = gram.bottomLeftCorner(targets, gram.rows() - targets) * regress_last(gram, targets);
   return (gram.diagonal().tail(targets) * (1 + 1e-8) - explained.diagonal()).cwiseMax(1e-300);

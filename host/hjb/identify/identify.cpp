@@ -9,6 +9,7 @@
 #include "hjb/identify/candidates.hpp"
 #include "hjb/identify/end_stops.hpp"
 #include "hjb/identify/excitation.hpp"
+#include "hjb/identify/input_noise.hpp"
 #include "hjb/identify/sensed.hpp"
 #include "hjb/identify/simulation_error.hpp"
 #include "hjb/identify/survey.hpp"
@@ -26,9 +27,8 @@ constexpr Index kShownRows = 20'000;
 // rows and far from the data, and is fitted to all of a long log. Coloured noise biases it, and flatters its forecasts.
 constexpr double kColouredPenalty = 0.06;
 constexpr double kSparseBonus = 0.03, kLinearBonus = 0.015, kSimplicityBonus = 0.012, kPlausible = 0.04;
-// Hidden states gain a little merely by forecasting the errors of a noisy input column, so that is allowed for.
-constexpr double kPlausibleIfContinuous = 0.12;
-// What a wrong model's forecasts can gain from inputs that were logged under feedback.
+// What hidden states can gain over the true continuous model, by forecasting a logged controller or the errors of an
+// input's column. A model that does so can mislead a new controller.
 constexpr double kFlattery = 0.7;
 // The share of a range that the logs must cover, for a model that is linear and for one that is not.
 constexpr double kLeastLinearCoverage = 0.02, kLeastCoverage = 0.25;
@@ -101,14 +101,7 @@ class Identifier {
     open_setpoints_ = place_setpoints(asked_, series_, has_column_);
     require_probing(asked_, series_);
     leave_out_impacts();
-    records_ = make_records(asked_, series_, sensors_);
-    stated_ = stated_shifts(asked_, sensors_, records_.step);
-    horizon_ = std::min(motion_rows(records_), kLongestHorizon);
-    require_room_for_delays();
-
-    fit_continuous_model();
-    if (may_hide_states() || may_hide_coloured_noise()) fit_hidden_states();
-    rank();
+    fit_models_beside_input_noise();
     settle_ranges();
     check_effects();
     return finish();
@@ -154,6 +147,37 @@ class Identifier {
                asked_.states[stop.state].name, stop.level, stop.impacts));
   }
 
+  /// Leaves the candidates, with the best first.
+  void fit_models(Series series) {
+    records_ = make_records(asked_, series, sensors_);
+    stated_ = stated_shifts(asked_, sensors_, records_.step);
+    horizon_ = std::min(motion_rows(records_), kLongestHorizon);
+    require_room_for_delays();
+    candidates_.clear();
+    witness_.reset();
+    has_coloured_noise_ = false;
+
+    fit_continuous_model(std::move(series));
+    if (may_hide_states() || may_hide_coloured_noise()) fit_hidden_states();
+    rank();
+  }
+
+  /// A noisy input is smoothed, and the models fitted again, unless the best one shows that the plant received the
+  /// noise.
+  void fit_models_beside_input_noise() {
+    std::vector<NoisyInput> noisy = find_noisy_inputs(asked_, series_, sensors_);
+    if (noisy.empty()) return fit_models(std::move(series_));
+    fit_models(series_);
+    std::erase_if(
+        noisy, [&](const NoisyInput& one) { return was_received(one, problem_, candidates_[0].structure, records_); });
+    if (noisy.empty()) return;
+    for (const auto [input, noise] : noisy)
+      found_.notes.push_back(
+          text("{} has noise of {:.2g} rms that the plant does not seem to have received, so it is smoothed",
+               asked_.inputs[input].name, noise));
+    fit_models(with_smoothed_inputs(asked_, std::move(series_), sensors_, noisy));
+  }
+
   void require_room_for_delays() const {
     const int longest = completed(stated_, 0).longest();
     if (2 * static_cast<Index>(longest) > records_.typical_run())
@@ -163,12 +187,12 @@ class Identifier {
                          "Record runs that are several times as long as the delays"});
   }
 
-  void fit_continuous_model() {
-    problem_ = with_covered_ranges(asked_, series_);
-    const Shifts stated = stated_shifts(asked_, sensors_, series_.step);
+  void fit_continuous_model(Series series) {
+    problem_ = with_covered_ranges(asked_, series);
+    const Shifts stated = stated_shifts(asked_, sensors_, series.step);
     const bool find_delay = std::ranges::max(stated.drives) < 0;
     found_.sparse = fit_sparse_model(context_, with_disturbances_as_inputs(asked_),
-                                     shifted(std::move(series_), sensors_, completed(stated, 0)), has_column_,
+                                     shifted(std::move(series), sensors_, completed(stated, 0)), has_column_,
                                      open_setpoints_, find_delay);
     if (!found_.sparse) return;
     const SparseFit& fit = *found_.sparse;
@@ -258,7 +282,7 @@ class Identifier {
     const double least = candidates_[0].structure.forecasts.score();
     for (Scored& candidate : candidates_) {
       Structured& structure = candidate.structure;
-      const double allowance = structure.model.step == 0 ? kPlausibleIfContinuous : kPlausible;
+      const double allowance = structure.model.step == 0 ? kFlattery : kPlausible;
       structure.is_plausible = structure.forecasts.score() < least + allowance;
     }
   }

@@ -121,4 +121,11 @@ double Folds::held_out_error(const Columns& forced, const std::vector<Candidate>
   return total_(target, target) > 0 ? error / total_(target, target) + kErrorFloor : 1;
 }
 
+Matrix regress_last(const Matrix& gram, Index targets) {
+  const Index size = gram.rows() - targets;
+  Matrix normal = gram.topLeftCorner(size, size);
+  normal.diagonal() = normal.diagonal().array() * (1 + 1e-10) + 1e-300;
+  return solve_definite(normal, gram.topRightCorner(size, targets)).value_or(Matrix::Zero(size, targets));
+}
+
 }  // namespace hjb

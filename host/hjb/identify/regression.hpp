@@ -45,4 +45,7 @@ class Folds {
   Matrix total_;
 };
 
+/// The weights of all other columns for each of the last `targets`.
+Matrix regress_last(const Matrix& gram, Index targets);
+
 }  // namespace hjb
