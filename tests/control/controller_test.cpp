@@ -4,6 +4,7 @@
 #include <rapidcheck.h>
 
 #include "hjb/control/policy_file.hpp"
+#include "hjb/design/kalman.hpp"
 #include "hjb/solve.hpp"
 #include "hjb/verify/simulate.hpp"
 #include "support/plants.hpp"
@@ -153,16 +154,37 @@ TEST(Controller, BringsBackAPlantFromBeyondTheDomainPastAnActorsFalsePointsOfRes
     cost.state = "y^2")toml");
   Policy policy = solve(problem, {}).policy;
   policy.estimator->domain = 1.25;
-  // The first pushes outwards beyond y = 1.12, and the second holds the plant at y = 0.8.
-  for (const Matrix& weights : {Matrix{{-1, 0, 0, 0.5}}, Matrix{{-1, 6, -6, 0}}}) {
-    policy.actor = {make_basis(problem, {{1, 3, 5, 7}}), weights};
+  // The first pushes outwards beyond y = 1.12, and the second holds the plant at y = 0.8. So does the network, far out.
+  const Basis odd_powers = make_basis(problem, {{1, 3, 5, 7}});
+  const Network pushing{Matrix{{1.5}}, {Matrix{{0, 1}}}};
+  for (const Expansion& actor : {Expansion{odd_powers, Matrix{{-1, 0, 0, 0.5}}},
+                                 {odd_powers, Matrix{{-1, 6, -6, 0}}},
+                                 {make_basis(problem, {{1}}), Matrix{{-1}}, pushing}}) {
+    policy.actor = actor;
     RunningController controller(policy);
     Rig rig(Matrix{{-1}}, Vector{{3}}, 1, 0.05);
     rig.noise = 0;
     rig.x[0] = 2;
     for (int row = 0; row < 400; ++row) rig.apply(controller.step(as_span(rig.read()))[0]);
-    EXPECT_NEAR(rig.x[0], 0, 1e-3) << weights;
+    EXPECT_NEAR(rig.x[0], 0, 1e-3) << actor.weights;
   }
+}
+
+TEST(Controller, DoubtsASampledModelsProductsBeyondItsDomain) {
+  const Problem problem = parse_problem(R"toml(
+    state = [{name = "y", range = [-1, 1]}]
+    input = [{name = "u", range = [-1, 1], trim = 0}]
+    cost.state = "y^2")toml");
+  const auto domain_with = [&](const Term& term) {
+    const Model model{.smooth = {{{"y", "u"}, {{0}, {1}, term}}, Matrix{{-1, 1, -0.2}}},
+                      .step = 0.1,
+                      .sensors = {0},
+                      .delays = {Vector::Zero(1), Vector::Zero(1)},
+                      .noise = {Vector{{0.01}}, Matrix{{1e-4}}, Matrix(1, 0)}};
+    return design_estimator(fitted_plant(problem, model), 0.1, 1, {}).domain;
+  };
+  EXPECT_EQ(domain_with({0}), kInfinity);
+  EXPECT_LT(domain_with({0, 0, 0}), 2);
 }
 
 TEST(Controller, TunesTheSameFilterBesideASlowMotionThatCostsNothing) {

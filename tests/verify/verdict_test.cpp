@@ -185,6 +185,19 @@ TEST(Verdict, RefusesAControllerThatFailsOnARivalModel) {
   EXPECT_EQ(first_failure(trials, make_controller(plant.problem, law, 0)).value().cause, Cause::uncertain_model);
 }
 
+TEST(Verdict, RefusesALoopThatTheSensorsNoiseThrowsAcrossItsRanges) {
+  Plant plant = declared_plant(linear_problem(Matrix{{-1}}, Matrix{{1}}, Matrix{{100}}));
+  const RegulatedPlant regulated = regulate(plant, 0.05);
+  const StaticLaw law{lqr_actor(regulated), {plant.rest, plant.problem.trim()}};
+  const auto failure_with = [&](double noise) {
+    plant.noise.sensors = Vector{{noise}};
+    const Trials trials(regulated, {{"the best", plant}}, 0.05, 0.05, false, {});
+    return first_failure(trials, make_controller(plant.problem, law, 0.05));
+  };
+  EXPECT_FALSE(failure_with(0.05));
+  EXPECT_THAT(failure_with(2).value().what, HasSubstr("under the sensors' noise"));
+}
+
 TEST(Verdict, TakesAStepTestOverATenthOfTheRangeAndSaysSo) {
   const auto steps = [](Index row, const Vector&) {
     return 0.06 * std::array{0.0, 1.0, 0.0, -1.0, 0.5}[row / 200 % 5];

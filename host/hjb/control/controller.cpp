@@ -93,11 +93,14 @@ class Chain {
   }
 
  private:
-  /// The terms of higher degree fade out with `doubt`.
+  /// The terms of higher degree fade out with `doubt`, and so does a network, unless an angle goes round: the linear
+  /// part alone would then never bring the plant back.
   Exprs act(const Symbols& names, Expr doubt) const {
     Exprs v = actor_(names);
-    if (doubt.is(0) || actor_.basis.degree() == 1) return v;
-    Expansion linear = actor_;
+    const bool fades =
+        actor_.network.empty() ? actor_.basis.degree() > 1 : std::ranges::none_of(plant_.problem.states, goes_round);
+    if (doubt.is(0) || !fades) return v;
+    Expansion linear{actor_.basis, actor_.weights};
     for (Index k = 0; k < linear.basis.size(); ++k)
       if (linear.basis.terms[k].size() > 1) linear.weights.col(k).setZero();
     return blended(v, linear(names), doubt);

@@ -14,9 +14,9 @@ namespace {
 
 constexpr int kDoublings =
     22;  // loads that look alike to the sensors grow ever less certain, though the gains converge
-constexpr double kQuietestSensor = 1e-4;     // in scales
-constexpr double kDomain = 1.25, kWide = 5;  // in scales
-constexpr double kUnstable = 0.1;            // growth, in the loop's slowest time constant
+constexpr double kQuietestSensor = 1e-4;  // in scales
+constexpr double kDomain = 1.25;          // in scales
+constexpr double kUnstable = 0.1;         // growth, in the loop's slowest time constant
 constexpr double kGateSpreads = 8;
 constexpr double kBridgedError = 0.1;  // in scales: how far a prediction may stray before its sensor counts as lost
 constexpr int kLeastPatience = 25, kMostPatience = 2000;  // periods
@@ -93,7 +93,7 @@ class FilterDesign {
   FilterDesign(const Plant& plant, double period, double settling)
       : plant_(plant), period_(period), settling_(settling), loads_(load_directions(plant)) {
     // Far from its logs a polynomial means nothing, and on an unstable plant a load's estimate can latch the inputs.
-    if (plant.is_fitted && (plant.reach < kWide || open_loop_growth(plant) * settling > kUnstable)) domain_ = kDomain;
+    if (plant.is_fitted && (plant.has_products || open_loop_growth(plant) * settling > kUnstable)) domain_ = kDomain;
     const std::vector<int> held = RestSolver(plant).held();
     std::ranges::copy_if(plant.sensors, std::back_inserter(biased_),
                          [&](int i) { return std::ranges::count(held, i) == 0; });

@@ -6,6 +6,7 @@ namespace {
 constexpr double kMostWork = 6e7;  // nodes times steps, of one run
 constexpr double kFewestSteps = 2000, kMostSteps = 40'000;
 constexpr double kLargestOffset = 0.25;          // in scales
+constexpr double kLargestWander = 0.75;          // in scales, under noise; a pendulum that falls passes it
 constexpr double kGrowth = 1.3, kAtRest = 0.01;  // from one quarter of a run to the next, and in scales
 
 /// Lehmer's generator, whose products are exact in double precision. Each draw is uniform with unit variance.
@@ -132,8 +133,9 @@ std::vector<Outcome> run_experiment(const Context& context, const Plant& plant, 
     outcome.final_distance = value("last");
     const bool grows = value("last") > std::max(kAtRest, kGrowth * value("third"));
     const bool nears = wanted > steps && value("last") < value("third");
-    outcome.has_settled = scenarios[run].kind == Scenario::Kind::noise || ends(run, ports.size()) > 0 || nears ||
-                          (value("calm") >= steps / 4 && !grows);
+    const bool rests = ends(run, ports.size()) > 0 || nears || (value("calm") >= steps / 4 && !grows);
+    const bool stays_near = std::max(value("third"), value("last")) < kLargestWander;
+    outcome.has_settled = scenarios[run].kind == Scenario::Kind::noise ? stays_near : rests;
   }
   return outcomes;
 }

@@ -196,8 +196,9 @@ Plant fitted_plant(const Problem& problem, const Model& model) {
     if (part.basis.size() == 0) return no_friction;
     return [whole, part](const Exprs& x, const Exprs& u) { return part(symbols(whole, x, u)); };
   };
-  // A sampled model's nonlinear terms are held at the edge of its data.
-  const bool is_polynomial = model.step == 0 && model.smooth.basis.degree() > 1;
+  // A sampled model's products are held at the edge of its data, so a run beyond that stays finite.
+  const bool has_products = model.smooth.basis.degree() > 1;
+  const bool is_polynomial = has_products && model.step == 0;
   Plant plant{.problem = whole,
               .visible = problem.state_count(),
               .smooth = dynamics(model.smooth),
@@ -205,6 +206,7 @@ Plant fitted_plant(const Problem& problem, const Model& model) {
               .step = model.step,
               .reach = is_polynomial ? kPolynomialReach : kLinearReach,
               .is_fitted = true,
+              .has_products = has_products,
               .sensors = model.sensors,
               .delays = model.delays,
               .noise = model.noise};

@@ -27,6 +27,7 @@ struct Plant {
   double step = 0;   // as in Model
   double reach = 0;  // how many scales from the set point the dynamics can be believed
   bool is_fitted = false;
+  bool has_products = false;  // of its signals, which mean nothing far from the logs that they were fitted to
   std::vector<int> sensors;
   Delays delays;
   Noise noise;

@@ -41,7 +41,9 @@ Finding unsettled(const Trials& trials, size_t model, const Scenario& scenario, 
     return {Cause::uncertain_model, "",
             text("the logs leave the plant too uncertain: {} on {}", what, trials.models()[model].name), kRecordMore};
   return {Cause::does_not_settle, "", text("the controller fails on {}: {}", trials.models()[0].name, what),
-          "Use the default method, widen the inputs' limits, or narrow the ranges"};
+          scenario.kind == Scenario::Kind::noise
+              ? "Use quieter sensors, sample faster, or widen the inputs' limits"
+              : "Use the default method, widen the inputs' limits, or narrow the ranges"};
 }
 
 std::optional<Finding> first_failure(const Trials& trials, const std::vector<std::vector<Outcome>>& outcomes) {
