@@ -67,6 +67,22 @@ TEST(Lookahead, FindsShortcutsOnlyWhereTheRegulatorIsInTheWrongBasin) {
   EXPECT_EQ(gain_over_lqr(linear_problem(Matrix{{0, 1}, {2, -1}}, Matrix{{0}, {1}}, Matrix::Identity(2, 2))), 0);
 }
 
+TEST(Lookahead, RunsBackInTimeAreRunsThatEndWhereTheyWereAskedTo) {
+  const std::unique_ptr<Backend> cpu = make_cpu_backend();
+  const Context context{*cpu};
+  const RegulatedPlant plant = regulate(declared_plant(weak_pendulum()));
+  TrainingLoop loop(context, plant, lqr_actor(plant));
+  EXPECT_PROPERTY([&](std::uint16_t seed) {
+    const Starts end{draw_states(plant.problem, {seed}, 1, 0.3)};
+    const Matrix held{{8 * uniform(seed, 0, 5)}};
+    const HeldRuns back = loop.hold(end, held, 3, -2);
+    const HeldRuns ahead = loop.hold(back.points.rows({0}), held, 3, 2);
+    RC_ASSERT((ahead.points.x - back.points.x).norm() < 1e-2);
+    RC_ASSERT(back.points.x.bottomRows(1) == end.x);
+    RC_ASSERT(std::abs((back.costs[2] - back.costs[0]) / ahead.costs[2] - 1) < 1e-2);
+  });
+}
+
 Vector by_plain_arithmetic(const Network& network, Vector values) {
   for (const Matrix& layer : network.layers) {
     values = (layer.leftCols(values.size()) * values + layer.rightCols(1)).eval();

@@ -1,6 +1,7 @@
 #include "hjb/design/critic.hpp"
 
 #include "hjb/base/philox.hpp"
+#include "hjb/design/improvement.hpp"
 #include "hjb/design/neural_critic.hpp"
 
 namespace hjb {
@@ -12,13 +13,9 @@ constexpr double kNudge = 1e-4;  // in scales
 
 /// The weights of `basis` for the actor's value near the set point.
 Vector quadratic_value(const RegulatedPlant& plant, const Expansion& actor, const Basis& basis) {
-  const Vector box = plant.problem.box();
   const Matrix p =
       plant.period > 0 ? plant.lqr.p : cost_of_gain(plant, linear_gain(plant.problem, actor)).value_or(plant.lqr.p);
-  return Vector::NullaryExpr(basis.size(), [&](Index k) {
-    const int i = basis.terms[k].front(), j = basis.terms[k].back();
-    return basis.terms[k].size() == 2 ? (i == j ? 1 : 2) * p(i, j) / (box[i] * box[j]) : 0;
-  });
+  return quadratic_weights(basis, p, plant.problem.box());
 }
 
 /// Values and gradients alike are differences of the critic: from the set point to a visit, and across a visit.

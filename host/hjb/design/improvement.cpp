@@ -65,4 +65,13 @@ Improvement improvement_at(const RegulatedPlant& plant, const Visit& visit) {
   return improvement;
 }
 
+Vector quadratic_weights(const Basis& basis, const Matrix& p, const Vector& slopes) {
+  return Vector::NullaryExpr(basis.size(), [&](Index k) {
+    if (basis.terms[k].size() != 2) return 0.0;
+    const int i = basis.terms[k].front();
+    const int j = basis.terms[k].back();
+    return (i == j ? 1 : 2) * p(i, j) / (slopes[i] * slopes[j]);
+  });
+}
+
 }  // namespace hjb

@@ -21,4 +21,7 @@ struct Improvement {
 
 Improvement improvement_at(const RegulatedPlant& plant, const Visit& visit);
 
+/// The weights of `basis` for z' P z, where factor i is `slopes[i]` times z[i].
+Vector quadratic_weights(const Basis& basis, const Matrix& p, const Vector& slopes);
+
 }  // namespace hjb

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "hjb/base/philox.hpp"
 #include "hjb/system/rest.hpp"
@@ -25,24 +26,14 @@ int steps_between_points(const TrainingLoop& loop, const RegulatedPlant& plant, 
   return static_cast<int>(std::clamp(std::round(seconds / loop.step()), 1.0, kMostSteps));
 }
 
-}  // namespace
-
-std::vector<Index> Shortcuts::within_ranges(const Plant& plant, double least) const {
-  const Exprs rest = constants(plant.rest);
-  std::vector<Index> numbers;
-  for (Index k = 0; k < gain.size(); ++k)
-    if (gain[k] > least && distance_from(plant, constants(Vector(points.x.row(k))), rest).value() <= 1)
-      numbers.push_back(k);
-  return numbers;
-}
-
-Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
-                     Draws draws, int batch) {
+/// On runs from `starts`, or to them if `spacing` is negative.
+Shortcuts find_shortcuts(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
+                         Draws draws, int spacing) {
   const Vector scales = input_scales(plant.problem);
   const Matrix held = Matrix::NullaryExpr(starts.size(), scales.size(), [&](Index run, Index j) {
     return kLargestHeld * scales[j] * uniform(draws.seed, draws.first + run, j);
   });
-  const HeldRuns runs = loop.hold(starts, held, kPoints, steps_between_points(loop, plant, batch));
+  const HeldRuns runs = loop.hold(starts, held, kPoints, spacing);
   const TrainingRuns own = loop.run(actor, runs.points);
 
   // Going back along a held run, `best` is the least cost from its start with a handover at a later point.
@@ -61,6 +52,43 @@ Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expa
     }
   }
   return {runs.points.rows(points), held(of_run, Eigen::all), to_vector(gains), own.costs.size()};
+}
+
+}  // namespace
+
+std::vector<Index> Shortcuts::within_ranges(const Plant& plant, double least) const {
+  const Exprs rest = constants(plant.rest);
+  std::vector<Index> numbers;
+  for (Index k = 0; k < gain.size(); ++k)
+    if (gain[k] > least && distance_from(plant, constants(Vector(points.x.row(k))), rest).value() <= 1)
+      numbers.push_back(k);
+  return numbers;
+}
+
+Shortcuts Shortcuts::only(const std::vector<Index>& numbers) const {
+  return {points.rows(numbers), held(numbers, Eigen::all), gain(numbers), tried};
+}
+
+Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
+                     Draws draws, int batch) {
+  return find_shortcuts(loop, plant, actor, starts, draws, steps_between_points(loop, plant, batch));
+}
+
+// The ends are spread over the half of the visits that is nearer home. Runs back in time soon leave the ranges, so they
+// are half as long as those ahead.
+Shortcuts look_back(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Visits& visits,
+                    Index count, Draws draws, int batch) {
+  if (plant.period > 0 || visits.value.size() == 0) return {};
+  std::vector<Index> by_value(visits.value.size());
+  std::iota(by_value.begin(), by_value.end(), 0);
+  std::ranges::sort(by_value, {}, [&](Index visit) { return visits.value[visit]; });
+  std::vector<Index> ends(count);
+  for (Index k = 0; k < count; ++k) ends[k] = by_value[k * visits.value.size() / (2 * count)];
+
+  const int spacing = std::max(1, steps_between_points(loop, plant, batch) / 2);
+  const Shortcuts found =
+      find_shortcuts(loop, plant, actor, loop.starts_at(visits.points(ends, Eigen::all)), draws, -spacing);
+  return found.only(found.within_ranges(plant));
 }
 
 // Most plants have no shortcut at all, which the first batches show.

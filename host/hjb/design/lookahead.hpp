@@ -17,6 +17,7 @@ struct Shortcuts {
 
   /// The numbers of those within the ranges that gain more than `least`.
   std::vector<Index> within_ranges(const Plant& plant, double least = 0) const;
+  Shortcuts only(const std::vector<Index>& numbers) const;
 };
 
 /// Holds a random v from each start, and runs the actor from several points on the way. How far apart those lie
@@ -24,8 +25,17 @@ struct Shortcuts {
 Shortcuts look_ahead(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Starts& starts,
                      Draws draws, int batch);
 
-/// The mean gain of such shortcuts within the ranges. It is near 0 where `actor` is in the best basin, and settles from
-/// every state that can be brought back.
+/// The same with `count` held runs that end on the actor's way home, at some of `visits`, and are followed back in
+/// time.
+///
+/// About an unstable motion the best basin can be so narrow that no random run enters it. Back in time that motion is
+/// stable, so these runs all lie in the basin, and its edge moves out as the actor learns them. There are none under
+/// sampled feedback, whose steps cannot be undone.
+Shortcuts look_back(TrainingLoop& loop, const RegulatedPlant& plant, const Expansion& actor, const Visits& visits,
+                    Index count, Draws draws, int batch);
+
+/// The mean gain of the shortcuts ahead, within the ranges. It is near 0 where `actor` is in the best basin, and
+/// settles from every state that can be brought back.
 double lookahead_gain(const Context& context, const RegulatedPlant& plant, const Expansion& actor, std::uint64_t seed);
 
 }  // namespace hjb

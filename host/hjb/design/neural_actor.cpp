@@ -14,17 +14,18 @@ namespace hjb {
 namespace {
 
 constexpr int kIterations = 400;
-constexpr Index kStarts = 768, kVisits = 4000, kHeldRuns = 300;  // of each iteration
+constexpr Index kStarts = 768, kVisits = 4000, kHeldRuns = 300;  // of each iteration, each way
 constexpr double kStepsPerRate = 2;
 
 // A step goes `kLength` of the way to the improved policy, is expected to gain at most `kLargestGain` in log cost, and
 // may lose `kLargestLoss`, since a move to a better basin can cost at first. All three fall to 0 over the last
 // `kCalmingShare` of the iterations.
 constexpr double kLength = 0.4, kLargestGain = 0.01, kLargestLoss = 0.01, kCalmingShare = 0.625;
-constexpr double kShortcutWeight = 2;     // beside the costates'
-constexpr double kUnsettledWeight = 0.3;  // of an unsettled run's costates, while none settles
-constexpr double kMissedGain = 0.2;       // of a shortcut that shows a missed basin
-constexpr Index kMostRepeated = 100;      // of such states, among the next starts
+constexpr double kAheadWeight = 2, kBackWeight = 4;  // of the shortcuts, beside the costates'
+constexpr double kSteepest = 60;                     // see VisitPlan: in a narrow basin every gradient is steep
+constexpr double kUnsettledWeight = 0.3;             // of an unsettled run's costates, while none settles
+constexpr double kMissedGain = 0.2;                  // of a shortcut that shows a missed basin
+constexpr Index kMostRepeated = 100;                 // of such states, among the next starts
 
 // The horizon starts at `kShortestHorizon` slowest time constants. The share of runs that should settle within it
 // reaches 1 after `kGrowingShare` of the iterations, and it grows by `kGrowth` times what is lacking.
@@ -97,15 +98,14 @@ Program actor_row(const RegulatedPlant& plant, const Expansion& actor) {
                                         dot(picked, descent), dot(picked, curvature)));
 }
 
-/// The inputs of `actor_row`.
-Matrix batch_of(const TrainingLoop& loop, const Visits& visits, const Shortcuts& shortcuts) {
-  const Index point = visits.points.cols();
+/// Adds the shortcuts to a table of the inputs of `actor_row`.
+void add_shortcuts(Matrix& table, const TrainingLoop& loop, const Shortcuts& shortcuts, double weight) {
+  const Index count = shortcuts.gain.size();
+  if (count == 0) return;
   const Matrix states = loop.first_states(shortcuts.points);
-  Matrix table = Matrix::Zero(visits.points.rows() + states.rows(), point + 2 + shortcuts.held.cols());
-  table.topLeftCorner(visits.points.rows(), point + 1) << visits.points, visits.weight;
-  table.bottomLeftCorner(states.rows(), states.cols()) = states;
-  table.bottomRightCorner(states.rows(), 1 + shortcuts.held.cols()) << kShortcutWeight * shortcuts.gain, shortcuts.held;
-  return table;
+  table.conservativeResizeLike(Matrix::Zero(table.rows() + count, table.cols()));
+  table.bottomLeftCorner(count, states.cols()) = states;
+  table.bottomRightCorner(count, 1 + shortcuts.held.cols()) << weight * shortcuts.gain, shortcuts.held;
 }
 
 /// The mean change in log cost, with each run's clipped to +-1.
@@ -137,11 +137,9 @@ class NetworkTrainer {
   double improve(int iteration) {
     const Index first = iteration * (kStarts + kHeldRuns);
     const Starts starts = starts_for(first, kStarts);
-    const TrainingRuns runs = loop_.run(actor_, starts, {kVisits, kUnsettledWeight * (1 - settled_)});
+    const TrainingRuns runs = loop_.run(actor_, starts, {kVisits, kUnsettledWeight * (1 - settled_), kSteepest});
     settled_ = settled_share(runs.costs);
-    const Shortcuts shortcuts =
-        look_ahead(loop_, plant_, actor_, starts_for(first + kStarts, kHeldRuns), {~seed_, first}, iteration);
-    missed_ = shortcuts.points.x(shortcuts.within_ranges(plant_, kMissedGain), Eigen::all);
+    const Matrix batch = batch_of(runs.visits, first + kStarts, iteration);
 
     const double progress = static_cast<double>(iteration) / kIterations;
     const double boldness = std::min(1.0, (1 - progress) / kCalmingShare);
@@ -149,7 +147,7 @@ class NetworkTrainer {
       return mean_change(loop_.run(actor_, starts), runs) < boldness * kLargestLoss * settled_;
     };
     const double change =
-        fit_.improve(actor_.network, batch_of(loop_, runs.visits, shortcuts), loop_.parameters(actor_),
+        fit_.improve(actor_.network, batch, loop_.parameters(actor_),
                      {boldness * kLength, boldness * boldness * kLargestGain * kStarts}, is_acceptable);
     adapt_horizon(runs, progress);
     return change;
@@ -165,11 +163,29 @@ class NetworkTrainer {
   }
 
  private:
+  /// The inputs of `actor_row`: the visits, and the shortcuts of held runs that are numbered from `first`. Notes the
+  /// states at which a basin was missed.
+  Matrix batch_of(const Visits& visits, Index first, int iteration) {
+    const Shortcuts back = look_back(loop_, plant_, actor_, visits, kHeldRuns, {~seed_ + 1, first}, iteration);
+    const Starts starts = starts_for(first, kHeldRuns);
+    const Shortcuts ahead = look_ahead(loop_, plant_, actor_, starts, {~seed_, first}, iteration);
+
+    Matrix table = Matrix::Zero(visits.points.rows(), visits.points.cols() + 2 + plant_.input_count());
+    table.leftCols(visits.points.cols() + 1) << visits.points, visits.weight;
+    add_shortcuts(table, loop_, ahead, kAheadWeight);
+    add_shortcuts(table, loop_, back, kBackWeight);
+
+    missed_.clear();
+    for (const Shortcuts* found : {&ahead, &back})
+      for (const Index k : found->within_ranges(plant_, kMissedGain)) missed_.emplace_back(found->points.x.row(k));
+    return table;
+  }
+
   /// Fresh ones, but for some of the states at which the actor was last found in the wrong basin.
   Starts starts_for(Index first, Index count) const {
     Starts starts = global_starts(plant_, {seed_, first}, count);
-    const Index repeated = std::min(missed_.rows(), kMostRepeated);
-    for (Index k = 0; k < repeated; ++k) starts.x.row(k) = missed_.row(k * missed_.rows() / repeated);
+    const Index repeated = std::min(std::ssize(missed_), kMostRepeated);
+    for (Index k = 0; k < repeated; ++k) starts.x.row(k) = missed_[k * std::ssize(missed_) / repeated];
     return starts;
   }
 
@@ -192,7 +208,7 @@ class NetworkTrainer {
   TrainingLoop loop_;
   NetworkFit fit_;
   double longest_horizon_;
-  Matrix missed_;                           // a row a state
+  std::vector<Vector> missed_;              // states
   double first_settled_ = 0, settled_ = 0;  // the shares of the first and the last runs
 };
 

@@ -20,12 +20,7 @@ Expansion first_critic(const RegulatedPlant& plant, const Expansion& actor, doub
   for (Input& input : regulated.inputs) input.rate_limit.reset();
   Basis basis{actor_basis(regulated, 1).factors, monomials(plant.state_count(), 2)};
 
-  const Vector slopes = factor_slopes(regulated);
-  const Vector weights = Vector::NullaryExpr(basis.size(), [&](Index k) {
-    const int i = basis.terms[k].front();
-    const int j = basis.terms[k].back();
-    return (i == j ? 1 : 2) * plant.lqr.p(i, j) / (slopes[i] * slopes[j]);
-  });
+  const Vector weights = quadratic_weights(basis, plant.lqr.p, factor_slopes(regulated));
   const Index factors = std::ssize(basis.factors);
   Network network{actor.network.region.leftCols(factors), random_layers(factors, 1, seed)};
   network.layers.back().rightCols(1).setConstant(usual);

@@ -23,7 +23,6 @@ constexpr double kMostSteps = 20'000, kStiffSteps = 4000;
 constexpr double kNegligibleTail = 1e-3, kHandedOver = 0.99, kSettledLate = 1e-2, kLeastFall = 0.25;
 constexpr double kLargestBoundedTail = 0.2;  // of the cost so far
 
-constexpr double kSteepest = 30;        // gradient of a run's log cost, per scale, that still gets its full weight
 constexpr Index kPathPoints = 400'000;  // kept from all runs, before visits are drawn from them
 constexpr double kChance = 1.5;         // standard deviations
 
@@ -121,15 +120,23 @@ HeldRuns TrainingLoop::hold(const Starts& starts, const Matrix& held, int points
   }
   Matrix first(starts.size(), m + ports_.size());
   first << held, first_states(starts);
-  const Flights flights = held_rollouts_->run(first, Vector::Constant(1, step_), {(points - 1) * spacing, spacing});
+  const int every = std::abs(spacing);
+  const Flights flights =
+      held_rollouts_->run(first, Vector::Constant(1, std::copysign(step_, spacing)), {(points - 1) * every, every});
 
-  std::vector<Index> run_of_point;
-  for (Index run = 0; run < starts.size(); ++run) run_of_point.resize(flights.offsets[run + 1], run);
-  const Matrix path = flights.path.rightCols(ports_.size());
-  HeldRuns runs{starts.rows(run_of_point), ports_.of(path, "cost"), flights.offsets};
-  runs.points.x = ports_.of(path, "x");
-  if (plant_.period > 0) runs.points.u = ports_.of(path, "applied");
-  return runs;
+  Matrix path = flights.path.rightCols(ports_.size());
+  for (Index run = 0; run < starts.size() && spacing < 0; ++run)
+    path.middleRows(flights.offsets[run], flights.offsets[run + 1] - flights.offsets[run]).colwise().reverseInPlace();
+  return {starts_at(path), ports_.of(path, "cost"), flights.offsets};
+}
+
+Starts TrainingLoop::starts_at(const Matrix& points) const {
+  Starts starts{ports_.of(points, "x")};
+  if (plant_.period > 0) starts.u = ports_.of(points, "applied");
+  if (plant_.problem.tracked().empty()) return starts;
+  starts.setpoints = ports_.of(points, "setpoints");
+  starts.rest = ports_.of(points, "rest");
+  return starts;
 }
 
 Matrix TrainingLoop::first_states(const Starts& starts) const {
@@ -199,7 +206,7 @@ TrainingRuns TrainingLoop::run(const Expansion& actor, const Starts& starts, Vis
       // A run that grazes a singularity or a watershed has a huge gradient that holds only for tiny steps.
       const double sensitivity = costates.row(point).cwiseProduct(box.transpose()).norm() / total;
       const double seconds = (point == flights.offsets[run] ? 0.5 : 1) * every * step_;
-      weight[point] = share * seconds / total / std::max(1.0, sensitivity / kSteepest);
+      weight[point] = share * seconds / total / std::max(1.0, sensitivity / plan.steepest);
       importance[point] = flights.path.row(point).allFinite() ? share * (value[point] / total + 0.02) : 0;
     }
   }

@@ -19,6 +19,7 @@ struct Visits {
 struct VisitPlan {
   Index count = 0;              // about
   double unsettled_weight = 0;  // of a run that is still under way at the horizon
+  double steepest = 30;         // gradient of a run's log cost, per scale, that still gets its full weight
 };
 
 /// An entry a start.
@@ -43,7 +44,7 @@ Visit visit_of(Graph& graph, const RegulatedPlant& plant, const Expansion& actor
 /// Runs in which each v is held, and the actor is not asked.
 struct HeldRuns {
   Starts points;               // evenly spaced in time, run after run
-  Vector costs;                // from a run's start to each point
+  Vector costs;                // up to each point, from some fixed one of its run
   std::vector<Index> offsets;  // run r has the points offsets[r] to offsets[r + 1]
 };
 
@@ -66,7 +67,8 @@ class TrainingLoop {
   TrainingRuns run(const Expansion& actor, const Starts& starts, VisitPlan plan);
   Vector costs(const Expansion& actor, const Starts& starts) { return run(actor, starts).costs; }
 
-  /// From each start, with v held at its row of `held`: up to `points` points, `spacing` steps apart.
+  /// From each start, with v held at its row of `held`: up to `points` points, `spacing` steps apart. With a negative
+  /// `spacing` the runs end at the starts instead, which needs continuous feedback.
   HeldRuns hold(const Starts& starts, const Matrix& held, int points, int spacing);
 
   /// The seconds after which a run is given up.
@@ -78,6 +80,8 @@ class TrainingLoop {
   Vector parameters(const Expansion& actor) const;
   /// The first columns of Visits::points, which are all but the costates.
   Matrix first_states(const Starts& starts) const;
+  /// The reverse.
+  Starts starts_at(const Matrix& points) const;
 
  private:
   Flights simulate(const Expansion& actor, const Starts& starts, int keep_every, TrainingRuns& runs);
