@@ -1,5 +1,7 @@
 // Logs that cannot support a controller are refused with their cause, and harmless changes to a log change nothing.
+#include "hjb/backend/cpu.hpp"
 #include "hjb/base/philox.hpp"
+#include "hjb/base/text.hpp"
 #include "hjb/control/controller.hpp"
 #include "hjb/solve.hpp"
 #include "hjb/verify/simulate.hpp"
@@ -129,6 +131,37 @@ TEST(Verdict, NamesASetPointThatNoInputCanHold) {
   problem = linear_problem(Matrix{{0, 1}, {-1, -1}}, Matrix{{0}, {1}}, Matrix::Identity(2, 2));
   problem.states[1].track = {-1, 1};
   EXPECT_THAT([&] { solve(problem, {}, {.period = 0.1}); }, refused_for(Cause::unreachable_setpoint, "'x1'"));
+}
+
+TEST(Verdict, RefusesSetPointsThatAreFarFromAnyPointOfRest) {
+  const LogTable log = Rig(Matrix{{-1, 0}, {1, -1}}, Vector{{1, 0}}, 2, 0.1).record_steps(3000, 40);
+  const auto asking_for = [](double setpoint) {
+    return parse_problem(text(R"toml(
+      state = [{{name = "y0", range = [-1, 1]}}, {{name = "y1", range = [-1, 1], setpoint = {0}}}]
+      input = [{{name = "u", range = [-1, 1]}}]
+      cost.state = "y0^2 + (y1 - {0})^2")toml",
+                              setpoint));
+  };
+  EXPECT_THAT(solve(asking_for(0.1), {log}).verdict.cautions, ::testing::Contains(HasSubstr("comes to rest at 0.0")));
+  EXPECT_THAT(solving(asking_for(0.7), log), refused_for(Cause::unreachable_setpoint, "would come to rest at 0.3"));
+}
+
+TEST(Verdict, RefusesAGentleControllerThatLosesMostOfWhatLqrSaves) {
+  const RegulatedPlant plant = regulate(declared_plant(parse_problem(R"toml(
+    state = [{name = "x", range = [-1, 1], dynamics = "8*x^3 - 0.2*x + u"}]
+    input = [{name = "u", range = [-50, 50], weight = 0.01}]
+    cost.state = "x^2")toml")));
+  const auto with_gain = [&](double gain) {
+    const StaticLaw law{{make_basis(plant.problem, {{1}}), Matrix{{-gain}}}, {plant.rest, plant.problem.trim()}};
+    return make_controller(plant.problem, law, 0);
+  };
+  const std::unique_ptr<Backend> cpu = make_cpu_backend();
+  const Trials trials(plant, {{"the model", plant}}, 0, 0.005, false, {});
+  const auto verdict_on = [&](double gain) {
+    return verify({*cpu}, plant, trials, with_gain(gain), {with_gain(10), kInfinity, 1});
+  };
+  EXPECT_TRUE(verdict_on(7).passed());                                    // it saves |x| < 0.95
+  EXPECT_EQ(verdict_on(2).failure.value().cause, Cause::worse_than_lqr);  // |x| < 0.52
 }
 
 TEST(Verdict, FallsBackWhereTheWeightsAskForMoreThanTheDelayAllows) {

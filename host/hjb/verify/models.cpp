@@ -24,6 +24,25 @@ bool has_phantom_motion(const Plant& rival, const Plant& best, double period) {
   return open_loop_growth(rival) > 0 && cost(rival) > kCostlier * cost(best);
 }
 
+/// Where nothing is tracked, the point of rest is the best compromise between the set points. Far from them, by the
+/// cost's measure, it is not what was asked for.
+void require_rest_near_setpoints(const Plant& plant) {
+  constexpr double kFarthest = 0.15;  // of every scale
+  const Problem& problem = plant.problem;
+  const Matrix curvature = cost_curvature(problem);
+  const Vector offsets = values(scaled_state(problem, constants(plant.rest)));
+  const Vector costs = offsets.cwiseProduct(curvature * offsets);
+  if (!problem.tracked().empty() || costs.sum() <= kFarthest * kFarthest * curvature.trace()) return;
+  Index worst = 0;
+  costs.maxCoeff(&worst);
+  const State& state = problem.states[worst];
+  throw FailedCheck(
+      {Cause::unreachable_setpoint, state.name,
+       text("the inputs cannot hold the model at its set points: '{}' would come to rest at {:.4g}, not {:.4g}",
+            state.name, plant.rest[worst], state.setpoint),
+       "Move the set points to where the plant can rest, or record more data near them"});
+}
+
 void require_reachable(const Plant& plant) {
   const Problem& problem = plant.problem;
   if (const int i = RestSolver(plant).unreachable(); i >= 0)
@@ -105,6 +124,7 @@ void require_period(const Problem& problem, double period) {
 
 std::vector<std::string> examine_setpoints(const Problem& asked, const Plant& plant) {
   require_reachable(plant);
+  require_rest_near_setpoints(plant);
   const Problem& problem = plant.problem;
   std::vector<std::string> cautions;
   for (int i = 0; i < plant.visible; ++i)

@@ -11,8 +11,9 @@ namespace {
 
 constexpr Index kInitialStates = 512, kRivalStates = 64;  // on the best model, and on each of the others
 constexpr Index kNearStates = 32, kSetpointChanges = 32;
-constexpr double kNear = 0.05;             // of the ranges
-constexpr double kLargestLoss = 0.05;      // the share of initial states from which only the regulator may settle
+constexpr double kNear = 0.05;  // of the ranges
+// The share of initial states from which only the regulator may settle: usually, and for any controller.
+constexpr double kUsualLoss = 0.05, kLargestLoss = 0.25;
 constexpr double kLimitTolerance = 0.002;  // of a limit's span
 
 constexpr const char* kRecordMore = "Record a longer log, with larger steps or a probing signal on every input";
@@ -194,9 +195,10 @@ double cost_ratio(const Vector& costs, const Vector& reference) {
 /// On any model. The few runs of a rival must lose by more, since chance counts for more there.
 std::optional<Finding> worse_than_regulator(const Trials& trials, const Coverage& own, const Coverage& lqr,
                                             double largest_excess) {
+  const double loss = std::clamp(largest_excess / 4, kUsualLoss, kLargestLoss);
   const auto is_worse = [&](const Vector& costs, const Vector& reference, double allowance) {
     return excess(costs, reference) > largest_excess + allowance ||
-           settled_share(costs) < settled_share(reference) - std::max(kLargestLoss, largest_excess / 4) - allowance;
+           settled_share(costs) < settled_share(reference) - loss - allowance;
   };
   const auto finding = [&](size_t model, const Vector& costs, const Vector& reference) {
     return Finding{Cause::worse_than_lqr, "",
@@ -208,7 +210,7 @@ std::optional<Finding> worse_than_regulator(const Trials& trials, const Coverage
   };
   if (is_worse(settled_costs(own.best), settled_costs(lqr.best), 0)) return finding(0, own.costs(), lqr.costs());
   for (size_t k = 0; k < own.rivals.size(); ++k)
-    if (is_worse(own.rivals[k], lqr.rivals[k], kLargestLoss)) return finding(k + 1, own.rivals[k], lqr.rivals[k]);
+    if (is_worse(own.rivals[k], lqr.rivals[k], kUsualLoss)) return finding(k + 1, own.rivals[k], lqr.rivals[k]);
   return {};
 }
 
