@@ -15,6 +15,7 @@ constexpr double kStatePrice = 0.01, kRoughly = 3e-3, kClosely = 3e-4;
 constexpr int kFirstSteps = 3, kOrderSteps = 8, kFinalSteps = 25;
 constexpr int kNonlinearRounds = 3;
 constexpr Index kSmallModel = 20;  // weights
+constexpr Index kFewHidden = 2;
 
 class Search {
  public:
@@ -287,15 +288,18 @@ class Search {
     return best;
   }
 
-  /// A linear model can spend states on mimicking a nonlinear term, or miss one that the term hides. So in a small
-  /// model the first extension is tried at the neighbouring orders too.
-  Fitted add_nonlinear_terms(const Fitted& linear) const {
+  /// A linear model can spend states on mimicking a nonlinear term, or miss one that the term hides. So the first
+  /// extension is tried at other orders too: next to that of a small model, and the lowest, if many states are hidden.
+  Fitted add_nonlinear_terms(const Fitted& linear) {
     Fitted best = extend(linear);
+    const Index highest_low = problem_.state_count() + kFewHidden;
+    const bool may_mimic = !best.model.is_linear() && linear.model.states() > highest_low;
     for (const auto& [order, entry] : by_order_) {
       const Index extra = order - linear.model.states();
-      if (extra == 0 || extra < -2 || extra > 1 || !entry.is_fitted ||
-          entry.fitted.estimate.weights.size() > kSmallModel)
-        continue;
+      const bool is_next = extra != 0 && extra >= -2 && extra <= 1 && entry.is_fitted &&
+                           entry.fitted.estimate.weights.size() <= kSmallModel;
+      if (!is_next && !(may_mimic && order <= highest_low)) continue;
+      fit_order(order);
       if (Fitted other = extend(entry.fitted); priced(other) < priced(best)) best = std::move(other);
     }
     return best.model.is_linear() ? best : extend_fully(std::move(best), Terms::products_and_knees);
