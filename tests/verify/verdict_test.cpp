@@ -220,6 +220,7 @@ TEST(Verdict, RefusesAControllerThatFailsOnARivalModel) {
 
 TEST(Verdict, RefusesALoopThatTheSensorsNoiseThrowsAcrossItsRanges) {
   Plant plant = declared_plant(linear_problem(Matrix{{-1}}, Matrix{{1}}, Matrix{{100}}));
+  plant.is_fitted = true;
   const RegulatedPlant regulated = regulate(plant, 0.05);
   const StaticLaw law{lqr_actor(regulated), {plant.rest, plant.problem.trim()}};
   const auto failure_with = [&](double noise) {

@@ -134,7 +134,8 @@ std::vector<Outcome> run_experiment(const Context& context, const Plant& plant, 
     const bool grows = value("last") > std::max(kAtRest, kGrowth * value("third"));
     const bool nears = wanted > steps && value("last") < value("third");
     const bool rests = ends(run, ports.size()) > 0 || nears || (value("calm") >= steps / 4 && !grows);
-    const bool stays_near = std::max(value("third"), value("last")) < kLargestWander;
+    // A declared plant's noise is only a guess.
+    const bool stays_near = !plant.is_fitted || std::max(value("third"), value("last")) < kLargestWander;
     outcome.has_settled = scenarios[run].kind == Scenario::Kind::noise ? stays_near : rests;
   }
   return outcomes;
